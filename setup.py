@@ -1,0 +1,64 @@
+"""The one build description, read by pip and by colcon."""
+
+from pathlib import Path
+from xml.etree import ElementTree
+
+from setuptools import find_packages, setup
+
+MANIFEST = ElementTree.parse("package.xml").getroot()
+NODES = [
+    "simulator",
+    "reference",
+    "pid_expert",
+    "nn_controller",
+    "command_mux",
+    "dagger_trainer",
+]
+
+
+def shared(folder: str, pattern: str) -> tuple[str, list[str]]:
+    return f"share/quad_il/{folder}", sorted(str(path) for path in Path(folder).glob(pattern))
+
+
+setup(
+    name="quad_il",
+    version=MANIFEST.findtext("version"),
+    description=MANIFEST.findtext("description"),
+    license="MIT",
+    python_requires=">=3.10",
+    package_dir={"": "src"},
+    packages=find_packages("src"),
+    package_data={"quad_il": ["py.typed", "config/*/*"]},
+    data_files=[
+        ("share/ament_index/resource_index/packages", ["resource/quad_il"]),
+        ("share/quad_il", ["package.xml"]),
+        shared("launch", "*.launch.py"),
+        *(shared(str(folder), "*") for folder in sorted(Path("config").iterdir())),
+    ],
+    install_requires=[
+        "matplotlib>=3.6",
+        "numba>=0.60",
+        "numpy>=1.26",
+        "pydantic>=2.7",
+        "pytorch-optimizer>=3.4",
+        "rich>=13",
+        "ruamel.yaml>=0.19",
+        "safetensors>=0.4",
+        "scipy>=1.11",
+        "torch>=2.2",
+        "typer>=0.15",
+    ],
+    extras_require={
+        # These wheels would shadow a real ROS 2 installation, so they are never a plain dependency.
+        "ros": ["ros-jazzy-rclpy[fastrtps]", "ros-jazzy-common-interfaces"],
+        "dev": ["hypothesis", "import-linter", "mypy", "pytest", "pytest-timeout", "ruff"],
+        # colcon runs pytest for a package that names it here.
+        "test": ["hypothesis", "pytest", "pytest-timeout"],
+    },
+    entry_points={
+        "console_scripts": [
+            "quad-il = quad_il.cli.main:main",
+            *(f"{node} = quad_il.ros.{node}:main" for node in NODES),
+        ]
+    },
+)

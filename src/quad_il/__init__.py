@@ -1,0 +1,1 @@
+"""Quadrotor controllers learned by imitation, in simulation and over ROS 2."""

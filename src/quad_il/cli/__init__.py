@@ -1,0 +1,1 @@
+"""The `quad-il` commands. Each imports what it needs when called, so that help is instant."""

@@ -1,0 +1,1 @@
+"""How a law written once runs on floats, arrays, tensors and compiled batches."""

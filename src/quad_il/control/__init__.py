@@ -1,0 +1,1 @@
+"""Controllers: the PID expert, the learned policy, and flights under either."""

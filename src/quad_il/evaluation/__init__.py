@@ -1,0 +1,1 @@
+"""Metrics and figures of flights and of training."""

@@ -1,0 +1,1 @@
+"""The vehicle and its world: airframe, dynamics, allocation, sensors, references."""

@@ -1,0 +1,1 @@
+"""Reading and writing: configuration, tracks, weights and run folders."""
