@@ -1,0 +1,96 @@
+"""Three decorators that put plain Python on the compiled path.
+
+A *law* is a pure function of scalars, or of `NamedTuple` records of scalars. Called from Python
+it works on floats, NumPy arrays and torch tensors. A *kernel* loops laws over a batch.
+
+A kernel stays vectorised only while everything in it is float32, so laws use the constants of
+`elementwise` in place of literals, and its functions in place of `math`.
+"""
+
+import functools
+import hashlib
+import logging
+import operator
+import os
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar
+
+import numba
+from numba.core import event
+from numba.extending import overload, register_jitable
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+Class = TypeVar("Class", bound=type)
+
+# Fused multiply-adds and reciprocals only: the full fastmath set would delete NaN checks.
+_ARITHMETIC = {"error_model": "numpy", "fastmath": {"contract", "arcp", "nsz"}}
+INLINED = {**_ARITHMETIC, "forceinline": True, "no_cfunc_wrapper": True, "_nrt": False}
+
+_OPERATORS = {"__add__": operator.add, "__sub__": operator.sub, "__mul__": operator.mul}
+
+
+def law(function: Function) -> Function:
+    """Let kernels inline `function`, which stays an ordinary Python function."""
+    return register_jitable(**INLINED)(function)
+
+
+def algebra(record: Class) -> Class:
+    """Let kernels use the `+`, `-` and `*` that a record defines."""
+
+    def register(symbol: Any, method: Any) -> None:
+        @overload(symbol, jit_options=INLINED, strict=False)
+        def select(left: Any, right: Any) -> Any:
+            return method if getattr(left, "instance_class", None) is record else None
+
+    for name, symbol in _OPERATORS.items():
+        if name in vars(record):
+            register(symbol, vars(record)[name])
+    return record
+
+
+def kernel(function: Function) -> Function:
+    """Compile `function` on its first call, and keep the result on disk.
+
+    Kernels release the GIL and count no references, so threads run them side by side; in return
+    they cannot allocate or return arrays.
+    """
+    configured = numba.config.CACHE_DIR  # type: ignore[attr-defined]
+    numba.config.CACHE_DIR = str(cache_folder())  # type: ignore[attr-defined]
+    try:
+        options = {**_ARITHMETIC, "no_cfunc_wrapper": True, "_nrt": False}
+        return numba.njit(cache=True, nogil=True, **options)(function)  # type: ignore[call-overload]
+    finally:
+        numba.config.CACHE_DIR = configured  # type: ignore[attr-defined]
+
+
+@functools.cache
+def cache_folder() -> Path:
+    """A folder named after the compiled sources: numba misses edits to a callee's file."""
+    digest = hashlib.sha256()
+    for path in sorted(Path(__file__).parents[1].glob("*/*.py")):
+        source = path.read_bytes()
+        if b"quad_il.compute" in source:
+            digest.update(source)
+    user_cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
+    root = os.environ.get("NUMBA_CACHE_DIR") or user_cache / "quad_il"
+    return Path(root) / digest.hexdigest()[:16]
+
+
+class _CompileAnnouncer(event.Listener):
+    """Explains the pause, the first time that a kernel is missing from the cache."""
+
+    announced = False
+
+    def on_start(self, event: Any) -> None:
+        if not self.announced and event.data["dispatcher"].__module__.startswith("quad_il"):
+            self.announced = True
+            logging.getLogger(__name__).warning(
+                "Compiling the flight kernels for this machine. Later runs start at once."
+            )
+
+    def on_end(self, event: Any) -> None:
+        pass
+
+
+event.register("numba:compile", _CompileAnnouncer())
