@@ -1,0 +1,122 @@
+"""A timed track as a reference, with derivatives that survive rounding and noise."""
+
+import math
+from pathlib import Path
+
+import numpy as np
+from scipy.interpolate import PchipInterpolator
+
+from quad_il.flight.airframe import GRAVITY, Airframe
+from quad_il.flight.geometry import Vec3
+from quad_il.flight.references import Array, Setpoint, extrapolate
+from quad_il.formats.errors import InputError
+from quad_il.formats.tracks import Track, read_track
+
+MAX_TRACK_SECONDS = 36_000.0
+
+_STEP = 0.01  # s, of the grid on which the track is smoothed
+_CUTOFF_RANGE = (0.7, 3.0)  # Hz; a quadrotor cannot follow anything above the top
+_ACCELERATION_NOISE = 0.1  # m/s² RMS that may be left after smoothing
+_FLOOR_TOLERANCE = 0.05  # m that a measured track may read below the floor
+_OVERLOAD_WINDOW = 1.0  # s; a corner overloads the rotors for less than half of this
+
+
+class TrackReference:
+    """Starts at time 0, whatever the track's clock, and holds the last point after its end."""
+
+    knot_interval = 0.0
+
+    def __init__(self, track: Track) -> None:
+        time = track.time - track.time[0]
+        self.duration = float(time[-1])
+        yaw = np.zeros(len(time)) if track.yaw is None else np.unwrap(track.yaw)
+        self._grid = np.linspace(0, self.duration, max(round(self.duration / _STEP), 2) + 1)
+        # This interpolant never overshoots, so sparse rows give no bulge and a hold stays still.
+        path = PchipInterpolator(time, np.column_stack([track.position, yaw]))(self._grid)
+        cutoff = _cutoff(time, track.position)
+        self._derivatives = np.empty((5, 4, len(self._grid)), np.float32)  # order, axis, time
+        for axis, values in enumerate(path.T):
+            self._derivatives[:, axis] = _smooth_derivatives(values, self._grid[1], cutoff)
+
+    def sample(self, times: Array) -> Setpoint:
+        within = np.clip(times, 0, self.duration)
+        nearest = np.rint(within / self._grid[1]).astype(int)
+        knots = self._derivatives[:, :, nearest, None]
+        p, v, a, j, s = (Vec3(*order[:3]) for order in knots)
+        knot = Setpoint(p, v, a, j, s, knots[0, 3], knots[1, 3])
+        p, v, a, j, s, yaw, yaw_rate = extrapolate(knot, (within - self._grid[nearest])[:, None])
+        moving = (times <= self.duration)[:, None]
+        return Setpoint(p, v * moving, a * moving, j * moving, s * moving, yaw, yaw_rate * moving)
+
+    def first_overload(self, airframe: Airframe) -> tuple[float, str] | None:
+        """When the path first stays beyond the airframe's thrust, and the limit that it breaks."""
+        force = airframe.mass * (self._derivatives[2, :3] + np.array([[0], [0], [GRAVITY]]))
+        thrust = np.linalg.norm(force, axis=0)
+        overloaded = (thrust > airframe.thrust_max) | (force[2] < 0)
+        window = round(_OVERLOAD_WINDOW / _STEP)
+        lasting = np.convolve(overloaded, np.ones(window))[window - 1 :] > window / 2
+        if not (starts := np.flatnonzero(lasting & overloaded)).size:
+            return None
+        peak = thrust[starts[0] : starts[0] + window].max()
+        limit = f"needs {peak:.3g} N of thrust, and the airframe has {airframe.thrust_max:.3g} N"
+        if peak <= airframe.thrust_max:
+            limit = "drops faster than free fall"
+        return float(self._grid[starts[0]]), limit
+
+
+def _cutoff(time: Array, position: Array) -> float:
+    """The highest cut-off, in Hz, that keeps the track's own noise out of its acceleration."""
+    spacing = max(float(np.median(np.diff(time))), _STEP)
+    if len(time) < 20 or spacing > 0.15:  # rows this sparse are waypoints, not measurements
+        return _CUTOFF_RANGE[1]
+    # Fourth differences cancel the motion and leave 70 times the noise variance. The median
+    # passes over corners, and 0.6745 turns it into a standard deviation.
+    jitter = np.median(np.abs(np.diff(position, 4, axis=0)), axis=0).max() / 0.6745
+    noise_density = 2 * spacing * max(jitter, 1e-9) ** 2 / 70  # m²/Hz
+    cutoff = (5 * _ACCELERATION_NOISE**2 / noise_density / (2 * math.pi) ** 4) ** (1 / 5)
+    return float(np.clip(cutoff, *_CUTOFF_RANGE))
+
+
+def _smooth_derivatives(values: Array, step: float, cutoff: float) -> Array:
+    """`values` under a zero-phase low-pass filter, and their first four derivatives."""
+    line = np.linspace(values[0], values[-1], len(values))
+    rest = values - line
+    periodic = np.concatenate([rest, -rest[-2:0:-1]])  # mirrored, so that the ends do not ring
+    frequency = np.fft.rfftfreq(len(periodic), step)
+    spectrum = np.fft.rfft(periodic) / (1 + (frequency / cutoff) ** 8)
+    spin = 2j * math.pi * frequency
+    derivatives = np.stack([np.fft.irfft(spectrum * spin**n)[: len(values)] for n in range(5)])
+    derivatives[0] += line
+    derivatives[1] += (line[1] - line[0]) / step
+    return derivatives
+
+
+def load_track_reference(path: Path, airframe: Airframe) -> TrackReference:
+    """Read a track, and refuse one that the airframe cannot fly."""
+    track = read_track(path)
+    elapsed, height = track.time - track.time[0], track.position[:, 2]
+    if elapsed[-1] > MAX_TRACK_SECONDS:
+        raise InputError(
+            f"{path}: the track lasts {elapsed[-1]:.6g} s, over the limit of "
+            f"{MAX_TRACK_SECONDS:g} s. If its times are not seconds, name the unit in the header, "
+            "as in 't (ms)'."
+        )
+    if height.min() < -_FLOOR_TOLERANCE:
+        raise InputError(
+            f"{path}: the track is {-height.min():.3g} m below the ground, "
+            f"{elapsed[height.argmin()]:.4g} s after its start. z points up, from the ground at 0."
+        )
+    if height.max() < _FLOOR_TOLERANCE:
+        raise InputError(f"{path}: the track never leaves the ground. Give z a height in metres.")
+    if track.yaw is not None and np.abs(np.diff(track.yaw)).max() > 2.05 * math.pi:
+        raise InputError(
+            f"{path}: yaw jumps by more than a turn between rows. If it is in degrees, name the "
+            "column 'yaw (deg)'."
+        )
+    reference = TrackReference(track)
+    if overload := reference.first_overload(airframe):
+        raise InputError(
+            f"{path}: from {overload[0]:.2f} s after its start, the track {overload[1]}. "
+            "Slow it down there, or choose a stronger airframe."
+        )
+    return reference
