@@ -55,13 +55,13 @@ def kernel(function: Function) -> Function:
     Kernels release the GIL and count no references, so threads run them side by side; in return
     they cannot allocate or return arrays.
     """
-    configured = numba.config.CACHE_DIR  # type: ignore[attr-defined]
-    numba.config.CACHE_DIR = str(cache_folder())  # type: ignore[attr-defined]
+    configured = numba.config.CACHE_DIR
+    numba.config.CACHE_DIR = str(cache_folder())
     try:
         options = {**_ARITHMETIC, "no_cfunc_wrapper": True, "_nrt": False}
-        return numba.njit(cache=True, nogil=True, **options)(function)  # type: ignore[call-overload]
+        return numba.njit(cache=True, nogil=True, **options)(function)
     finally:
-        numba.config.CACHE_DIR = configured  # type: ignore[attr-defined]
+        numba.config.CACHE_DIR = configured
 
 
 @functools.cache

@@ -16,7 +16,7 @@ from quad_il.compute.compiling import INLINED, Function, law
 Scalar: TypeAlias = Any
 """One number per drone: a float, a NumPy array or a torch tensor."""
 
-ZERO, HALF, ONE, TWO, THREE, FOUR, SIX = np.float32([0, 0.5, 1, 2, 3, 4, 6])  # type: ignore[misc, arg-type]
+ZERO, HALF, ONE, TWO, THREE, FOUR, SIX = (np.float32(n) for n in (0, 0.5, 1, 2, 3, 4, 6))
 TINY = np.float32(1e-12)  # keeps a divisor off zero
 TURN = np.float32(2 * np.pi)
 

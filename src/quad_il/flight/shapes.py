@@ -66,7 +66,7 @@ def random_smooth(count: int, rng: np.random.Generator, acceleration: float = 1.
 
 def random_corners(count: int, rng: np.random.Generator, speed: float = 1.5) -> Polygon:
     """One closed zigzag per drone, at typically up to `speed` m/s, with a corner every 1 to 3 s."""
-    leg_time = KNOT_INTERVAL * rng.integers(10, 31, count)
+    leg_time = KNOT_INTERVAL * rng.integers(10, 31, count).astype(float)
     reach = speed * rng.uniform(0.1, 1.0, count) * leg_time
     corners = rng.uniform(-1, 1, (4, 7, count))
     corners[:2] *= reach

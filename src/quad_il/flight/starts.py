@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 
+from quad_il.compute.elementwise import Scalar
 from quad_il.flight.airframe import Body
 from quad_il.flight.dynamics import State, hovering
 from quad_il.flight.geometry import Vec3, from_euler
@@ -21,16 +22,16 @@ def hover_start(body: Body, reference: Reference) -> State:
 
 
 def perturbed_start(
-    body: Body, reference: Reference, count: int, rng: np.random.Generator, scale: float = 1.0
+    body: Body, reference: Reference, count: int, rng: np.random.Generator, size: Scalar = 1.0
 ) -> State:
-    """Off the reference in position, velocity and tilt, facing anywhere."""
+    """Off the reference in position, velocity, tilt and yaw; at size 1, facing anywhere."""
     first = setpoint_at(reference, 0.0)
 
     def offset(limit: float) -> Vec3:
-        return Vec3(*rng.uniform(-limit * scale, limit * scale, (3, count)))
+        return Vec3(*size * rng.uniform(-limit, limit, (3, count)))
 
-    tilt = offset(TILT_OFFSET)
+    tilt, turn = offset(TILT_OFFSET), offset(math.pi)
     return hovering(body, first.position + offset(POSITION_OFFSET))._replace(
         velocity=first.velocity + offset(VELOCITY_OFFSET),
-        attitude=from_euler(tilt.x, tilt.y, rng.uniform(-math.pi, math.pi, count)),
+        attitude=from_euler(tilt.x, tilt.y, first.yaw + turn.z),
     )

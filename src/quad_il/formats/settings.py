@@ -5,9 +5,9 @@ import re
 import reprlib
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, Literal, TypeVar
+from typing import Annotated, Any, Literal, TypeVar
 
-from pydantic import BaseModel, ConfigDict, ValidationError, ValidationInfo, field_validator
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, ValidationInfo, field_validator
 from ruamel.yaml import YAML, YAMLError
 
 from quad_il.formats.errors import InputError, reading
@@ -15,6 +15,8 @@ from quad_il.formats.errors import InputError, reading
 SHIPPED = Path(__file__).parents[1] / "config"
 MAX_YAML_BYTES = 250_000
 MAX_YAML_DEPTH = 32
+
+Seed = Annotated[int, Field(ge=0, lt=2**32, description="the same seed gives the same result")]
 
 
 class Settings(BaseModel):

@@ -1,0 +1,4 @@
+from quad_il.cli.main import main
+
+if __name__ == "__main__":
+    main()

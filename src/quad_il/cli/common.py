@@ -1,0 +1,42 @@
+"""The options and the ending that commands share."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, NoReturn
+
+import typer
+
+from quad_il.evaluation.summary import failed, summary
+
+if TYPE_CHECKING:
+    from rich.progress import Progress
+
+Out = Annotated[
+    Path | None,
+    typer.Option(help="A new or empty folder for the results.", show_default="a new one in runs/"),
+]
+Seed = Annotated[
+    int, typer.Option(min=0, max=2**32 - 1, help="The same seed gives the same result.")
+]
+Json = Annotated[bool, typer.Option("--json", help="Print the results as one JSON object.")]
+Device = Annotated[str, typer.Option(help="Where torch trains, such as cpu or cuda.")]
+
+
+def conclude(metrics: Mapping[str, Any], folder: Path, as_json: bool) -> NoReturn:
+    """Print a run's results, and exit with 1 if it crashed or was aborted."""
+    from quad_il.formats.run_folder import to_json
+
+    print(to_json({**metrics, "folder": str(folder)}) if as_json else summary(metrics, folder))
+    raise typer.Exit(int(failed(metrics)))
+
+
+@contextmanager
+def progress_bar() -> Iterator["Progress"]:
+    """A bar on stderr where that is a terminal. Lines given to its `print` show anywhere."""
+    from rich.console import Console
+    from rich.progress import Progress
+
+    console = Console(stderr=True, markup=False, highlight=False, soft_wrap=True)
+    with Progress(console=console, transient=True, disable=not console.is_terminal) as progress:
+        yield progress

@@ -1,0 +1,30 @@
+"""The `quad-il` command."""
+
+import sys
+
+import typer
+
+from quad_il.cli import fly, train_controller
+from quad_il.formats.errors import InputError
+
+app = typer.Typer(
+    help="Learn quadrotor controllers by imitation, and fly them.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+)
+train = typer.Typer(help="Train a network.", no_args_is_help=True)
+
+app.command()(fly.fly)
+app.add_typer(train, name="train")
+train.command("controller")(train_controller.train_controller)
+
+
+def main() -> None:
+    try:
+        app()
+    except InputError as error:
+        print(f"error: {error}", file=sys.stderr)
+        sys.exit(2)

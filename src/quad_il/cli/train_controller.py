@@ -1,0 +1,96 @@
+"""`quad-il train controller`."""
+
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Exit, Option
+
+from quad_il.cli.common import Device, Json, Out, conclude, progress_bar
+from quad_il.formats.errors import InputError
+
+if TYPE_CHECKING:
+    from quad_il.learning.recipe import TrainingConfig
+    from quad_il.learning.training_run import TrainingRun
+
+
+def train_controller(
+    recipe: Annotated[
+        str | None, Option(help="fast, paper, or a YAML file.", show_default="fast")
+    ] = None,
+    airframe: Annotated[
+        str | None, Option(help="A shipped airframe or a YAML file.", show_default="paper")
+    ] = None,
+    rounds: Annotated[
+        int | None,
+        Option(min=1, help="Stop after this round; --resume goes on.", show_default="the recipe's"),
+    ] = None,
+    resume: Annotated[
+        Path | None, Option(help="The folder of an unfinished run, to go on with.")
+    ] = None,
+    device: Device = "cpu",
+    out: Out = None,
+    seed: Annotated[
+        int | None, Option(help="The same seed gives the same policy.", show_default="0")
+    ] = None,
+    as_json: Json = False,
+) -> None:
+    """Learn a controller from the PID expert with DAgger."""
+    config = _configure(recipe, airframe, seed, resume)
+    if resume and out and out.resolve() != resume.resolve():
+        raise InputError("--resume goes on in the run's own folder. Leave --out out.")
+    if rounds and rounds > config.recipe.rounds:
+        raise InputError(
+            f"--rounds is {rounds}, and the recipe has {config.recipe.rounds}. "
+            "For more, raise 'rounds' in a copy of the recipe."
+        )
+
+    from quad_il.evaluation.tracking_report import save_flight
+    from quad_il.formats.run_folder import create_run_folder
+    from quad_il.learning.dagger import Dagger
+    from quad_il.learning.training_run import TrainingRun
+
+    dagger = Dagger(config.airframe, config.recipe, seed=config.seed, device=device)
+    folder = resume or create_run_folder(out, config.run, config.model_dump(mode="json"))
+    run = TrainingRun(dagger, folder.resolve())
+    try:
+        run.resume()
+        _train(run, rounds or config.recipe.rounds)
+        metrics = save_flight(run.folder, run.finish(), config.airframe)
+    except KeyboardInterrupt:
+        kept = f"The best policy so far is {run.policy_path}." if run.best else "No policy yet."
+        print(f"Interrupted. {kept} To go on, add --resume {run.folder}", file=sys.stderr)
+        raise Exit(130) from None
+    conclude(metrics, run.folder, as_json)
+
+
+def _configure(
+    recipe: str | None, airframe: str | None, seed: int | None, resume: Path | None
+) -> "TrainingConfig":
+    from quad_il.flight.airframe import load_airframe
+    from quad_il.formats.run_folder import CONFIG
+    from quad_il.formats.settings import parse, read_settings
+    from quad_il.learning.recipe import TrainingConfig, load_recipe
+
+    given = {
+        "recipe": load_recipe(recipe or "fast"),
+        "airframe": load_airframe(airframe or "paper"),
+        "seed": seed or 0,
+    }
+    if resume is None:
+        return parse(TrainingConfig, given, "options")
+    config = read_settings(TrainingConfig, resume / CONFIG)
+    for key, option in {"recipe": recipe, "airframe": airframe, "seed": seed}.items():
+        if option is not None and given[key] != getattr(config, key):
+            raise InputError(f"{resume} was started with another {key}. Leave --{key} out.")
+    return config
+
+
+def _train(run: "TrainingRun", rounds: int) -> None:
+    recipe = run.dagger.recipe
+    with progress_bar() as progress:
+        bar = progress.add_task("DAgger", total=rounds * recipe.epochs, completed=len(run.history))
+        while run.dagger.rounds_done < rounds:
+            for validation in run.run_round():
+                progress.print(validation.describe(recipe))
+                progress.advance(bar)

@@ -1,0 +1,70 @@
+"""One tracking flight as users ask for it, on the command line or in a graph."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from pydantic import Field
+
+from quad_il.control.policy import Policy, load_policy
+from quad_il.flight.airframe import Airframe, load_airframe
+from quad_il.flight.catalogue import SHAPES, load_reference
+from quad_il.flight.conditions import DEFAULT_RATE, Conditions, Rate
+from quad_il.flight.references import Reference
+from quad_il.formats.errors import InputError
+from quad_il.formats.settings import Seed
+
+PID = "pid"
+MAX_STEPS = 7_200_000  # ten hours at 200 Hz; a logged step takes 120 bytes
+
+
+class FlightRequest(Conditions):
+    controller: str = Field(default=PID, description="pid, a shipped policy, or a policy file")
+    reference: str = Field(
+        default="square", description=f"{', '.join(SHAPES)}, or a timed CSV file"
+    )
+    airframe: str = Field(
+        default="",
+        description="a shipped airframe or a YAML file; by default the policy's, else paper",
+    )
+    duration: float | None = Field(
+        default=None, gt=0, description="s; by default the reference's own"
+    )
+    rate: Rate | None = None
+    seed: Seed = 0
+
+
+@dataclass(frozen=True)
+class FlightPlan:
+    """A request with its files read, its defaults filled in and its parts known to fit."""
+
+    policy: Policy | None
+    airframe: Airframe
+    reference: Reference
+    duration: float
+    rate: float
+
+    def resolved(self) -> dict[str, Any]:
+        """What the defaults came to, for the run's config.yaml."""
+        airframe = self.airframe.model_dump(mode="json")
+        return {"airframe": airframe, "duration": self.duration, "rate": self.rate}
+
+
+def plan_flight(request: FlightRequest) -> FlightPlan:
+    policy = None if request.controller.lower() == PID else load_policy(request.controller)
+    airframe = (
+        load_airframe(request.airframe or "paper")
+        if request.airframe or not policy
+        else policy.airframe
+    )
+    rate = request.rate or (policy.rate if policy else DEFAULT_RATE)
+    if policy:
+        policy.check_fits(airframe, rate)
+    request.body(airframe)
+    reference, usual_duration = load_reference(request.reference, airframe, request.seed)
+    duration = request.duration or usual_duration
+    if duration * rate > MAX_STEPS:
+        raise InputError(
+            f"{duration:g} s at {rate:g} Hz is over the limit of {MAX_STEPS:,} steps. "
+            "Give a shorter duration."
+        )
+    return FlightPlan(policy, airframe, reference, duration, rate)
