@@ -23,12 +23,12 @@ Json = Annotated[bool, typer.Option("--json", help="Print the results as one JSO
 Device = Annotated[str, typer.Option(help="Where torch trains, such as cpu or cuda.")]
 
 
-def conclude(metrics: Mapping[str, Any], folder: Path, as_json: bool) -> NoReturn:
+def conclude(metrics: Mapping[str, Any], folder: Path, as_json: bool, status: int = 0) -> NoReturn:
     """Print a run's results, and exit with 1 if it crashed or was aborted."""
     from quad_il.formats.run_folder import to_json
 
     print(to_json({**metrics, "folder": str(folder)}) if as_json else summary(metrics, folder))
-    raise typer.Exit(int(failed(metrics)))
+    raise typer.Exit(status or int(failed(metrics)))
 
 
 @contextmanager

@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from quad_il.cli import fly, train_controller
+from quad_il.cli import fly, run, train_controller
 from quad_il.formats.errors import InputError
 
 app = typer.Typer(
@@ -18,6 +18,7 @@ app = typer.Typer(
 train = typer.Typer(help="Train a network.", no_args_is_help=True)
 
 app.command()(fly.fly)
+app.command()(run.run)
 app.add_typer(train, name="train")
 train.command("controller")(train_controller.train_controller)
 

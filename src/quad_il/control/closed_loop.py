@@ -116,6 +116,7 @@ def fly_stretch(
 
     A network without tiles leaves the flying to the expert.
     """
+    once = np.int64(1)  # a literal would compile a second `advance`
     has_network = len(network.tiles) > 0
     for block in range(first, stop):
         one = slice(block, block + 1)
@@ -145,4 +146,4 @@ def fly_stretch(
             if row >= 0:
                 _log(stretch.samples[block, row], states, targets, commands, labels)
                 _copy(stretch.features[block, row], neurons)
-            advance(states, impacts, commands, batch.winds[one], batch.bodies[one], dt, 1)
+            advance(states, impacts, commands, batch.winds[one], batch.bodies[one], dt, once)

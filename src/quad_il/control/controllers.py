@@ -11,24 +11,31 @@ from quad_il.control.network import forward
 from quad_il.control.pid import derive_gains, run_pid
 from quad_il.control.policy import Policy
 from quad_il.flight.airframe import Airframe
+from quad_il.flight.conditions import DEFAULT_RATE
 from quad_il.flight.dynamics import hovering
 from quad_il.flight.geometry import ORIGIN
 from quad_il.flight.references import Setpoint
 from quad_il.flight.rotors import Wrench
 from quad_il.flight.sensors import Observation
 
+_LONGEST_GAP = 0.25  # s
+
 
 class Controller(ABC):
     """Remembers the previous observation, from which both controllers take differences."""
 
-    def __init__(self, airframe: Airframe) -> None:
+    def __init__(self, airframe: Airframe, rate: float) -> None:
+        self._period = 1 / rate
         at_rest = Observation(*hovering(airframe.body, ORIGIN)[:4])
         self._sensed, self._previous = pack(at_rest, 1), pack(at_rest, 1)
         self._target = pack(zeros(Setpoint), 1)
         self._started = False
 
-    def command(self, sensed: Observation, target: Setpoint, dt: float) -> Wrench:
-        """The command for records of floats, `dt` seconds after the previous call."""
+    def command(self, sensed: Observation, target: Setpoint, dt: float | None = None) -> Wrench:
+        """The command for records of floats, one period or `dt` seconds after the previous call."""
+        dt = self._period if dt is None else dt
+        if not 0 < dt < _LONGEST_GAP:  # the clock has jumped, so the last observation says nothing
+            dt, self._started = self._period, False
         self._sensed, self._previous = self._previous, self._sensed
         put_single(self._sensed, sensed)
         put_single(self._target, target)
@@ -41,8 +48,8 @@ class Controller(ABC):
 
 
 class PidController(Controller):
-    def __init__(self, airframe: Airframe) -> None:
-        super().__init__(airframe)
+    def __init__(self, airframe: Airframe, rate: float = DEFAULT_RATE) -> None:
+        super().__init__(airframe, rate)
         self._gains = pack(derive_gains(airframe), 1)
         self._integral, self._command = blank(1, 3), blank(1, 4)
 
@@ -54,7 +61,7 @@ class PidController(Controller):
 
 class PolicyController(Controller):
     def __init__(self, policy: Policy) -> None:
-        super().__init__(policy.airframe)
+        super().__init__(policy.airframe, policy.rate)
         self.take(policy)
 
     def take(self, policy: Policy) -> None:

@@ -1,7 +1,7 @@
 """One tracking flight as users ask for it, on the command line or in a graph."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from pydantic import Field
 
@@ -11,26 +11,38 @@ from quad_il.flight.catalogue import SHAPES, load_reference
 from quad_il.flight.conditions import DEFAULT_RATE, Conditions, Rate
 from quad_il.flight.references import Reference
 from quad_il.formats.errors import InputError
-from quad_il.formats.settings import Seed
+from quad_il.formats.settings import Seed, Settings
 
 PID = "pid"
 MAX_STEPS = 7_200_000  # ten hours at 200 Hz; a logged step takes 120 bytes
 
 
-class FlightRequest(Conditions):
+class VehicleRequest(Settings):
     controller: str = Field(default=PID, description="pid, a shipped policy, or a policy file")
-    reference: str = Field(
-        default="square", description=f"{', '.join(SHAPES)}, or a timed CSV file"
-    )
     airframe: str = Field(
         default="",
         description="a shipped airframe or a YAML file; by default the policy's, else paper",
     )
+    rate: Rate | None = Field(default=None, description="Hz; by default the policy's, else 200")
+
+
+class PathRequest(VehicleRequest):
+    reference: str = Field(
+        default="square", description=f"{', '.join(SHAPES)}, or a timed CSV file"
+    )
+    seed: Seed = 0
+
+
+class FlightRequest(Conditions, PathRequest):
     duration: float | None = Field(
         default=None, gt=0, description="s; by default the reference's own"
     )
-    rate: Rate | None = None
-    seed: Seed = 0
+
+
+class Vehicle(NamedTuple):
+    policy: Policy | None
+    airframe: Airframe
+    rate: float
 
 
 @dataclass(frozen=True)
@@ -49,16 +61,19 @@ class FlightPlan:
         return {"airframe": airframe, "duration": self.duration, "rate": self.rate}
 
 
+def plan_vehicle(request: VehicleRequest) -> Vehicle:
+    if request.controller.lower() == PID:
+        return Vehicle(
+            None, load_airframe(request.airframe or "paper"), request.rate or DEFAULT_RATE
+        )
+    policy = load_policy(request.controller)
+    airframe = load_airframe(request.airframe) if request.airframe else policy.airframe
+    policy.check_fits(airframe, request.rate or policy.rate)
+    return Vehicle(policy, airframe, policy.rate)
+
+
 def plan_flight(request: FlightRequest) -> FlightPlan:
-    policy = None if request.controller.lower() == PID else load_policy(request.controller)
-    airframe = (
-        load_airframe(request.airframe or "paper")
-        if request.airframe or not policy
-        else policy.airframe
-    )
-    rate = request.rate or (policy.rate if policy else DEFAULT_RATE)
-    if policy:
-        policy.check_fits(airframe, rate)
+    policy, airframe, rate = plan_vehicle(request)
     request.body(airframe)
     reference, usual_duration = load_reference(request.reference, airframe, request.seed)
     duration = request.duration or usual_duration

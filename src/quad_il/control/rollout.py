@@ -83,8 +83,8 @@ def fly(
     body = conditions.body(airframe)
     start = start or hover_start(body, reference)
     drones = Drones(body, start, count=count, dt=1 / rate, wind=conditions.wind_velocity)
-    blocks, delay_steps = len(drones.states), round(conditions.delay * rate)
-    sensors = Sensors(blocks, noise=conditions.noise, delay_steps=delay_steps, rng=noise_rng)
+    blocks = len(drones.states)
+    sensors = Sensors(blocks, conditions, rate, noise_rng)
     network = policy.network.tiled() if policy else _NO_NETWORK
     batch = _assemble(drones, sensors, gains or derive_gains(airframe), network)
 

@@ -1,5 +1,6 @@
 """The metrics of a tracking flight."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -20,7 +21,7 @@ def position_error(flights: Flights) -> NDArray[np.float64]:
 
 
 def rms(values: NDArray[Any]) -> float:
-    return float(np.sqrt(np.mean(np.square(values, dtype=np.float64))))
+    return float(np.sqrt(np.mean(np.square(values, dtype=np.float64)))) if values.size else math.nan
 
 
 def imitation_error(commands: NDArray[Any], labels: NDArray[Any]) -> float:
@@ -39,6 +40,7 @@ def tracking_metrics(flights: Flights, airframe: Airframe) -> dict[str, Any]:
         settled = flown
     error = position_error(flights)
     commands, labels = to_array(flights.samples.command), to_array(flights.samples.label)
+    labelled = settled & np.isfinite(labels).all(axis=-1)  # a live expert can fall silent
     hover = np.array([airframe.weight, 0, 0, 0])
     crashes = flights.crash[flights.crash != Crash.NONE]
     return {
@@ -49,6 +51,6 @@ def tracking_metrics(flights: Flights, airframe: Airframe) -> dict[str, Any]:
         "max_error_m": float(error[flown].max()),
         "settled_from_s": round(float(start + settling), 6),
         "settled_rmse_m": rms(error[settled]),
-        "f": imitation_error(commands[settled], labels[settled]),
-        "f_constant_hover": imitation_error(hover, labels[settled]),
+        "f": imitation_error(commands[labelled], labels[labelled]),
+        "f_constant_hover": imitation_error(hover, labels[labelled]),
     }

@@ -11,11 +11,14 @@ from quad_il.evaluation.tracking import tracking_metrics
 from quad_il.flight.airframe import Airframe
 from quad_il.formats.run_folder import MOTION_COLUMNS, add_metrics, write_table
 
+FLIGHT_FILE = "quad.csv"
 _WRENCH_COLUMNS = ("thrust", "tau_x", "tau_y", "tau_z")
 
 
-def save_flight(folder: Path, flight: Flights, airframe: Airframe) -> dict[str, Any]:
-    """Write one drone's flight as quad.csv, add its scores to metrics.json, and return that."""
+def save_flight(
+    folder: Path, flight: Flights, airframe: Airframe, scored: Flights | None = None
+) -> dict[str, Any]:
+    """Write one drone's flight, add the scores of its `scored` part, and return all metrics."""
     state, target, command, label = flight.samples
     groups = [
         (MOTION_COLUMNS, state[:4]),
@@ -27,5 +30,5 @@ def save_flight(folder: Path, flight: Flights, airframe: Airframe) -> dict[str, 
     columns = {"t": flight.time}
     for names, record in groups:
         columns.update(zip(names, map(np.ravel, flatten(record)), strict=True))
-    write_table(folder / "quad.csv", columns)
-    return add_metrics(folder, tracking_metrics(flight, airframe))
+    write_table(folder / FLIGHT_FILE, columns)
+    return add_metrics(folder, tracking_metrics(scored or flight, airframe))

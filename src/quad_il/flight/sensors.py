@@ -8,6 +8,7 @@ import numpy as np
 from quad_il.compute.compiling import kernel, law
 from quad_il.compute.lanes import LANES, Lanes, blank, load, store
 from quad_il.compute.records import field_names, flatten
+from quad_il.flight.conditions import Conditions
 from quad_il.flight.dynamics import State
 from quad_il.flight.geometry import Quat, Vec3, attitude_rate, normalised
 
@@ -54,14 +55,16 @@ def sense(observations: Lanes, in_transit: Lanes, states: Lanes, noise: Lanes, s
 
 
 class Sensors:
-    """The sensors of a batch. `noise` multiplies `STANDARD_DEVIATION`."""
+    """The sensors of a batch that is stepped at `rate`."""
 
     def __init__(
-        self, blocks: int, *, noise: float, delay_steps: int, rng: np.random.Generator
+        self, blocks: int, conditions: Conditions, rate: float, rng: np.random.Generator
     ) -> None:
+        delay_steps = round(conditions.delay * rate)
         self.observations = blank(blocks, len(field_names(Observation)))
         self.in_transit = blank(blocks, delay_steps + 1, len(field_names(Observation)))
-        self._deviation = noise * np.array(flatten(STANDARD_DEVIATION), np.float32)[:, None]
+        deviation = np.array(flatten(STANDARD_DEVIATION), np.float32)
+        self._deviation = conditions.noise * deviation[:, None]
         self._silence = blank(blocks, 1, len(self._deviation))
         self._rng = rng
 

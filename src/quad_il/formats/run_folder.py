@@ -35,6 +35,13 @@ def create_run_folder(out: str | Path | None, label: str, config: Mapping[str, A
     return folder.resolve()
 
 
+def join_run_folder(folder: str, product: str, label: str, config: Mapping[str, Any]) -> Path:
+    """The folder that a graph made, if `product` is yet to be written there; else a new one."""
+    if (Path(folder) / CONFIG).exists() and not (Path(folder) / product).exists() and folder:
+        return Path(folder).resolve()
+    return create_run_folder(folder, label, config)
+
+
 def _claim(folder: Path) -> Path:
     folder.mkdir(parents=True, exist_ok=True)
     if any(folder.iterdir()):

@@ -14,7 +14,7 @@ from quad_il.learning.demonstrations import Demonstrations
 from quad_il.learning.perceptron import Perceptron, one_thread
 from quad_il.learning.recipe import Recipe
 
-_HUBER_DELTA = 0.05  # standard deviations; beyond it, a saturated label pulls no harder
+_HUBER_DELTA = 0.2  # standard deviations; beyond it, a saturated label pulls no harder
 _LEAST_FEATURE_SCALE = 0.2  # keeps a feature that hardly varied in round 0 from blowing up later
 _LEAST_OUTPUT_SCALE = 0.02  # of the airframe's authority
 _WARM_UP_UPDATES = 10  # while a fresh optimiser gathers its statistics

@@ -1,0 +1,126 @@
+"""A graph as plain data, which `ros2 launch` and `quad-il run` both start. No rclpy is needed."""
+
+import os
+import socket
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Generic, NamedTuple
+
+from pydantic import BaseModel, Field
+
+from quad_il.formats.errors import InputError
+from quad_il.formats.run_folder import create_run_folder
+from quad_il.formats.settings import Model, Settings, parse
+
+# Keeps DDS on this host, unless the user's environment says otherwise.
+LOCAL_ONLY = (
+    {"ROS_LOCALHOST_ONLY": "1"}
+    if os.environ.get("ROS_DISTRO") == "humble"
+    else {"ROS_AUTOMATIC_DISCOVERY_RANGE": "LOCALHOST"}
+)
+
+
+class Output(Settings):
+    out: str = Field(default="", description="a new or empty folder; by default a new one in runs/")
+
+
+class Stepping(Settings):
+    lockstep: bool = Field(
+        default=False,
+        description="time waits for every node, so that a run can be repeated exactly",
+    )
+
+
+class Pace(Stepping):
+    real_time_factor: float | None = Field(
+        default=None,
+        ge=0.01,
+        le=100,
+        description="simulated seconds per second; by default 1, or unpaced in lock-step",
+    )
+
+    @property
+    def pace(self) -> float | None:
+        return self.real_time_factor or (None if self.lockstep else 1.0)
+
+
+@dataclass(frozen=True)
+class NodePlan:
+    """The graph ends when any of its nodes does, unless that one is `expendable`."""
+
+    executable: str
+    parameters: Mapping[str, Any]
+    expendable: bool = False
+
+
+def node(
+    executable: str,
+    settings: type[BaseModel],
+    arguments: BaseModel,
+    *,
+    expendable: bool = False,
+    use_sim_time: bool = True,
+    **given: Any,
+) -> NodePlan:
+    """A node whose parameters are `given`, or else the graph's arguments of the same names."""
+    values = {**dict(arguments), **given}
+    parameters = {
+        name: values[name] for name in settings.model_fields if values.get(name) is not None
+    }
+    return NodePlan(executable, {**parameters, "use_sim_time": use_sim_time}, expendable)
+
+
+class Run(NamedTuple):
+    folder: Path
+    nodes: list[NodePlan]
+
+
+@dataclass(frozen=True)
+class Graph(Generic[Model]):
+    name: str
+    description: str
+    arguments: type[Model]
+    check: Callable[[Model], Mapping[str, Any]]
+    """Reads every file that the arguments name, and returns what defaults resolved to."""
+    nodes: Callable[[Model, Path], list[NodePlan]]
+    _claims: list[socket.socket] = field(default_factory=list)
+
+    def declared_arguments(self) -> list[tuple[str, str, str]]:
+        """The name, the default as text, and the description of each argument."""
+        return [
+            (name, _as_text(argument.default), argument.description or "")
+            for name, argument in self.arguments.model_fields.items()
+        ]
+
+    def prepare(self, given: Mapping[str, str]) -> Run:
+        """Check everything, so that bad input starts no node. Then make the run folder."""
+        arguments = parse(self.arguments, {k: v for k, v in given.items() if v != ""}, self.name)
+        config = arguments.model_dump(mode="json") | dict(self.check(arguments))
+        self._claims.append(_claim_domain())
+        folder = create_run_folder(config.pop("out"), self.name, config)
+        return Run(folder, self.nodes(arguments, folder))
+
+
+def _as_text(default: Any) -> str:
+    if default is None:
+        return ""
+    return str(default).lower() if isinstance(default, bool) else str(default)
+
+
+def _claim_domain() -> socket.socket:
+    """Two graphs in one ROS domain would fly each other's drones.
+
+    The claim is a name in Linux's abstract socket space, which is freed when this process ends.
+    """
+    domain = os.environ.get("ROS_DOMAIN_ID") or "0"
+    claim = socket.socket(socket.AF_UNIX)
+    try:
+        claim.bind(f"\0quad_il/domain/{domain}")
+    except OSError:
+        claim.close()
+        raise InputError(
+            f"another quad_il graph is running in ROS domain {domain}. Wait for it to end, or set "
+            "ROS_DOMAIN_ID to another number."
+        ) from None
+    return claim

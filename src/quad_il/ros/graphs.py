@@ -1,0 +1,8 @@
+"""The table of graphs. Each has a launch file of the same name."""
+
+from typing import Any
+
+from quad_il.ros.graph import Graph
+from quad_il.ros.tracking_graphs import SIM_DAGGER, SIM_TRACK
+
+GRAPHS: dict[str, Graph[Any]] = {graph.name: graph for graph in (SIM_DAGGER, SIM_TRACK)}

@@ -1,0 +1,122 @@
+"""Records to and from standard messages. Times are integer nanoseconds.
+
+The writers fill a message that the node keeps, because building one costs more than a step.
+"""
+
+import math
+from typing import Any
+
+from builtin_interfaces.msg import Time
+from geometry_msgs.msg import Transform, Twist, WrenchStamped
+from nav_msgs.msg import Odometry
+from trajectory_msgs.msg import MultiDOFJointTrajectory, MultiDOFJointTrajectoryPoint
+
+from quad_il.flight.geometry import ORIGIN, Quat, Vec3, euler_angles, to_body, to_world
+from quad_il.flight.references import Setpoint
+from quad_il.flight.rotors import Wrench
+from quad_il.flight.sensors import Observation
+
+WORLD = "world"
+NANOSECONDS = 1_000_000_000
+
+
+def read_stamp(stamp: Time) -> int:
+    return stamp.sec * NANOSECONDS + stamp.nanosec
+
+
+def write_stamp(stamp: Time, time: int) -> None:
+    stamp.sec, stamp.nanosec = divmod(time, NANOSECONDS)
+
+
+def read_vector(field: Any) -> Vec3:
+    return Vec3(field.x, field.y, field.z)
+
+
+def write_vector(field: Any, vector: Vec3) -> None:
+    field.x, field.y, field.z = map(float, vector)
+
+
+def _read_quaternion(field: Any) -> Quat:
+    return Quat(field.x, field.y, field.z, field.w)
+
+
+def new_odometry(drone: str) -> Odometry:
+    message = Odometry(child_frame_id=drone)
+    message.header.frame_id = WORLD
+    return message
+
+
+def write_odometry(message: Odometry, motion: Observation, time: int) -> Odometry:
+    """The twist is in the child frame, as nav_msgs prescribes."""
+    write_stamp(message.header.stamp, time)
+    pose, twist = message.pose.pose, message.twist.twist
+    write_vector(pose.position, motion.position)
+    turn = pose.orientation
+    turn.x, turn.y, turn.z, turn.w = map(float, motion.attitude)
+    write_vector(twist.linear, to_body(motion.attitude, motion.velocity))
+    write_vector(twist.angular, motion.rates)
+    return message
+
+
+def read_odometry(message: Odometry) -> Observation:
+    pose, twist = message.pose.pose, message.twist.twist
+    attitude = _read_quaternion(pose.orientation)
+    velocity = to_world(attitude, read_vector(twist.linear))
+    return Observation(read_vector(pose.position), velocity, attitude, read_vector(twist.angular))
+
+
+def new_reference(drone: str) -> MultiDOFJointTrajectory:
+    point = MultiDOFJointTrajectoryPoint(
+        transforms=[Transform()], velocities=[Twist()], accelerations=[Twist()]
+    )
+    message = MultiDOFJointTrajectory(joint_names=[drone], points=[point])
+    message.header.frame_id = WORLD
+    return message
+
+
+def write_reference(
+    message: MultiDOFJointTrajectory, target: Setpoint, time: int
+) -> MultiDOFJointTrajectory:
+    write_stamp(message.header.stamp, time)
+    point = message.points[0]
+    write_vector(point.transforms[0].translation, target.position)
+    rotation = point.transforms[0].rotation
+    rotation.z, rotation.w = math.sin(target.yaw / 2), math.cos(target.yaw / 2)
+    write_vector(point.velocities[0].linear, target.velocity)
+    point.velocities[0].angular.z = float(target.yaw_rate)
+    write_vector(point.accelerations[0].linear, target.acceleration)
+    return message
+
+
+def read_reference(message: MultiDOFJointTrajectory) -> Setpoint | None:
+    """The first point, if there is one. Its velocity and acceleration are optional."""
+    if not message.points or not message.points[0].transforms:
+        return None
+    point = message.points[0]
+    yaw = euler_angles(_read_quaternion(point.transforms[0].rotation))[2]
+    return Setpoint(
+        read_vector(point.transforms[0].translation),
+        read_vector(point.velocities[0].linear) if point.velocities else ORIGIN,
+        read_vector(point.accelerations[0].linear) if point.accelerations else ORIGIN,
+        yaw=math.atan2(yaw.sin, yaw.cos),
+        yaw_rate=point.velocities[0].angular.z if point.velocities else 0.0,
+    )
+
+
+def new_wrench(drone: str) -> WrenchStamped:
+    message = WrenchStamped()
+    message.header.frame_id = drone
+    return message
+
+
+def write_wrench(message: WrenchStamped, command: Wrench, time: int) -> WrenchStamped:
+    write_stamp(message.header.stamp, time)
+    message.wrench.force.z = float(command.thrust)
+    write_vector(message.wrench.torque, command.torque)
+    return message
+
+
+def read_wrench(message: WrenchStamped) -> Wrench | None:
+    """None if it holds a NaN or an infinity: such a command counts as silence."""
+    thrust, torque = message.wrench.force.z, read_vector(message.wrench.torque)
+    return Wrench(thrust, torque) if math.isfinite(thrust + sum(torque)) else None
