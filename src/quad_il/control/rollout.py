@@ -13,12 +13,13 @@ from quad_il.control.features import FEATURE_NAMES
 from quad_il.control.network import Floats, TiledNetwork
 from quad_il.control.pid import Gains, derive_gains
 from quad_il.control.policy import Policy
-from quad_il.flight.airframe import Airframe
+from quad_il.flight.airframe import Airframe, load_airframe
 from quad_il.flight.conditions import DEFAULT_RATE, Conditions
 from quad_il.flight.drones import Drones
 from quad_il.flight.dynamics import State
 from quad_il.flight.references import Reference, Setpoint
 from quad_il.flight.sensors import Sensors
+from quad_il.flight.shapes import square
 from quad_il.flight.starts import hover_start
 
 _BLOCK_STEPS_PER_STRETCH = 16_384  # bounds the memory for noise and for the log in lanes
@@ -127,6 +128,11 @@ def fly(
         outcome.step.astype(np.float64) / rate,
         features[:, :logged] if log_features else None,
     )
+
+
+def compile_kernels() -> None:
+    """Fill the cache, so that processes started together neither all compile nor stall in flight."""
+    fly(load_airframe("paper"), square(), seconds=0)
 
 
 def _assemble(drones: Drones, sensors: Sensors, gains: Gains, network: TiledNetwork) -> Batch:

@@ -19,7 +19,7 @@ def advance(
     winds: Lanes,
     bodies: Lanes,
     dt: np.float32,
-    steps: int,
+    steps: int | np.int64,
 ) -> None:
     """Hold the commanded wrenches for `steps` steps. `impacts` keeps the hardest touchdown."""
     for block in range(len(states)):

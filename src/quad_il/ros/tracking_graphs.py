@@ -7,6 +7,7 @@ from pydantic import Field, model_validator
 
 from quad_il.control.flight_plan import PID, FlightRequest, PathRequest, VehicleRequest, plan_flight
 from quad_il.control.policy import load_policy
+from quad_il.control.rollout import compile_kernels
 from quad_il.flight.airframe import load_airframe
 from quad_il.flight.conditions import Conditions, Rate
 from quad_il.flight.shapes import SQUARE_SECONDS
@@ -91,6 +92,7 @@ def _check_track(arguments: SimTrack) -> dict[str, Any]:
         if plan.policy:
             raise InputError("a backup takes over from the expert. Use it with controller:=pid.")
         load_policy(arguments.backup_policy).check_fits(plan.airframe, plan.rate)
+    compile_kernels()
     return plan.resolved()
 
 
@@ -128,6 +130,7 @@ class SimDagger(Output, Pace, Conditions, Teacher, Lessons):
 def _check_dagger(arguments: SimDagger) -> dict[str, Any]:
     airframe, recipe = load_airframe(arguments.airframe), load_recipe(arguments.recipe)
     arguments.body(airframe)
+    compile_kernels()
     return {"airframe": airframe.model_dump(mode="json"), "recipe": recipe.model_dump(mode="json")}
 
 
