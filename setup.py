@@ -45,6 +45,7 @@ setup(
         "ruamel.yaml>=0.19",
         "safetensors>=0.4",
         "scipy>=1.11",
+        "threadpoolctl>=3.1",
         "torch>=2.2",
         "typer>=0.15",
     ],

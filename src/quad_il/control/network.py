@@ -47,7 +47,7 @@ class Network:
     def unscaled_layers(self) -> list[Layer]:
         """The same function of raw inputs, with the scalings folded into the outer layers."""
         layers = list(self.layers)
-        weight = layers[0].weight / self.input_scaling.scale
+        weight = layers[0].weight.astype(float) / self.input_scaling.scale
         layers[0] = Layer(weight, layers[0].bias - weight @ self.input_scaling.mean)
         mean, scale = self.output_scaling
         layers[-1] = Layer(layers[-1].weight * scale[:, None], layers[-1].bias * scale + mean)

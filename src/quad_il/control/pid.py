@@ -45,7 +45,7 @@ class Gains(NamedTuple):
     rate_max: Vec3  # rad/s
     rate: Vec3
     rate_integral: Scalar  # relative to `rate`
-    rate_derivative: Scalar  # no unit
+    rate_derivative: Vec3  # no unit
     torque_max: Vec3  # N·m
     thrust_max: Scalar  # N
 
@@ -67,7 +67,9 @@ def derive_gains(airframe: Airframe) -> Gains:
     attitude = rate / 2.15
     velocity = attitude / 2.1
     position = velocity / 2.0
-    yaw_rate = min(rate / 2.0, 2.5 * math.sqrt(spin_up.z))
+    derivative = max(0.0, motor * airframe.motor_time_constant - 1)
+    # Yaw is weak, so differentiated gyro noise would saturate it and cost thrust. It goes without.
+    yaw_rate = min(rate / 2.0, 0.5 / airframe.motor_time_constant, 2.5 * math.sqrt(spin_up.z))
 
     spare = airframe.thrust_max / airframe.weight
     tilt_max = min(math.radians(35), 0.75 * math.acos(1 / spare))
@@ -77,7 +79,7 @@ def derive_gains(airframe: Airframe) -> Gains:
         mass=airframe.mass,
         inertia=inertia,
         position=position,
-        # Each speed limit is what half of the next loop's limit can stop in time.
+        # Each speed limit is one that the next loop's limit can stop in time.
         approach_speed_max=min(3.0, horizontal / position),
         velocity=velocity,
         horizontal_acceleration_max=horizontal,
@@ -86,7 +88,7 @@ def derive_gains(airframe: Airframe) -> Gains:
         rate_max=Vec3(*(min(6.0, spin / gain) for spin, gain in zip(spin_up, gains, strict=True))),
         rate=Vec3(rate, rate, yaw_rate),
         rate_integral=0.1,
-        rate_derivative=max(0.0, motor * airframe.motor_time_constant - 1),
+        rate_derivative=Vec3(derivative, derivative, 0.0),
         torque_max=torque_max,
         thrust_max=airframe.thrust_max,
     )
@@ -140,7 +142,7 @@ def rate_loop(
     derivative = times(gains.inertia, rates - previous_rates) * (ONE / dt)
     growth = proportional * gains.rate_integral - integral * _INTEGRAL_LEAK
     integral = clip_axes(integral + growth * dt, gains.torque_max * _INTEGRAL_SHARE)
-    torque = proportional + (proportional - derivative) * gains.rate_derivative + integral
+    torque = proportional + times(gains.rate_derivative, proportional - derivative) + integral
     return clip_axes(torque, gains.torque_max), integral
 
 

@@ -131,7 +131,7 @@ def fly(
 
 
 def compile_kernels() -> None:
-    """Fill the cache, so that processes started together neither all compile nor stall in flight."""
+    """Fill the cache, so that processes neither all compile at once nor stall in flight."""
     fly(load_airframe("paper"), square(), seconds=0)
 
 

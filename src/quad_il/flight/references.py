@@ -6,6 +6,7 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
+from threadpoolctl import ThreadpoolController
 
 from quad_il.compute.compiling import law
 from quad_il.compute.elementwise import FOUR, HALF, THREE, Scalar
@@ -15,6 +16,7 @@ from quad_il.flight.geometry import ORIGIN, Vec3
 Array = NDArray[np.float64]
 
 KNOT_INTERVAL = 0.1  # s
+_BLAS = ThreadpoolController().select(user_api="blas")
 _ROUNDING = 1e-9  # s; a time this close before a corner is at the corner
 
 
@@ -28,6 +30,7 @@ class Setpoint(NamedTuple):
     snap: Vec3 = ORIGIN
     yaw: Scalar = 0.0
     yaw_rate: Scalar = 0.0
+    yaw_acceleration: Scalar = 0.0
 
 
 class Reference(Protocol):
@@ -49,9 +52,16 @@ def extrapolate(knot: Setpoint, dt: Scalar) -> Setpoint:
         a + (j + s * (dt * HALF)) * dt,
         j + s * dt,
         s,
-        knot.yaw + knot.yaw_rate * dt,
-        knot.yaw_rate,
+        knot.yaw + (knot.yaw_rate + knot.yaw_acceleration * (dt * HALF)) * dt,
+        knot.yaw_rate + knot.yaw_acceleration * dt,
+        knot.yaw_acceleration,
     )
+
+
+def from_derivatives(values: NDArray[np.float32]) -> Setpoint:
+    """From an array whose first axes are the derivative (0 to 4) and x, y, z, yaw."""
+    position, velocity, acceleration, jerk, snap = (Vec3(*order[:3]) for order in values)
+    return Setpoint(position, velocity, acceleration, jerk, snap, *values[:3, 3])
 
 
 def setpoint_at(reference: Reference, time: float) -> Setpoint:
@@ -78,10 +88,10 @@ class Harmonics:
         basis = np.concatenate([phasors.real, -phasors.imag], axis=-1, dtype=np.float32)
         parts = self.amplitudes.real, self.amplitudes.imag
         weights = np.concatenate(parts, axis=1, dtype=np.float32)
-        values = basis[:, None] @ weights  # (derivative, axis, time, drone)
+        with _BLAS.limit(limits=1):  # its idle threads would spin on the cores that kernels need
+            values = basis[:, None] @ weights  # (derivative, axis, time, drone)
         values[0] += self.centre[:, None]
-        position, velocity, acceleration, jerk, snap = (Vec3(*order[:3]) for order in values)
-        return Setpoint(position, velocity, acceleration, jerk, snap, values[0, 3], values[1, 3])
+        return from_derivatives(values)
 
 
 @dataclass(frozen=True)

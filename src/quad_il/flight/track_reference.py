@@ -7,8 +7,7 @@ import numpy as np
 from scipy.interpolate import PchipInterpolator
 
 from quad_il.flight.airframe import GRAVITY, Airframe
-from quad_il.flight.geometry import Vec3
-from quad_il.flight.references import Array, Setpoint, extrapolate
+from quad_il.flight.references import Array, Setpoint, extrapolate, from_derivatives
 from quad_il.formats.errors import InputError
 from quad_il.formats.tracks import Track, read_track
 
@@ -16,7 +15,7 @@ MAX_TRACK_SECONDS = 36_000.0
 
 _STEP = 0.01  # s, of the grid on which the track is smoothed
 _CUTOFF_RANGE = (0.7, 3.0)  # Hz; a quadrotor cannot follow anything above the top
-_ACCELERATION_NOISE = 0.1  # m/s² RMS that may be left after smoothing
+_ACCELERATION_NOISE = 0.05  # m/s² RMS that may be left after smoothing
 _FLOOR_TOLERANCE = 0.05  # m that a measured track may read below the floor
 _OVERLOAD_WINDOW = 1.0  # s; a corner overloads the rotors for less than half of this
 
@@ -42,11 +41,8 @@ class TrackReference:
         within = np.clip(times, 0, self.duration)
         nearest = np.rint(within / self._grid[1]).astype(int)
         knots = self._derivatives[:, :, nearest, None]
-        p, v, a, j, s = (Vec3(*order[:3]) for order in knots)
-        knot = Setpoint(p, v, a, j, s, knots[0, 3], knots[1, 3])
-        p, v, a, j, s, yaw, yaw_rate = extrapolate(knot, (within - self._grid[nearest])[:, None])
-        moving = (times <= self.duration)[:, None]
-        return Setpoint(p, v * moving, a * moving, j * moving, s * moving, yaw, yaw_rate * moving)
+        knots[1:, :, times > self.duration] = 0
+        return extrapolate(from_derivatives(knots), (within - self._grid[nearest])[:, None])
 
     def first_overload(self, airframe: Airframe) -> tuple[float, str] | None:
         """When the path first stays beyond the airframe's thrust, and the limit that it breaks."""

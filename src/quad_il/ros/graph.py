@@ -84,7 +84,7 @@ class Graph(Generic[Model]):
     check: Callable[[Model], Mapping[str, Any]]
     """Reads every file that the arguments name, and returns what defaults resolved to."""
     nodes: Callable[[Model, Path], list[NodePlan]]
-    _claims: list[socket.socket] = field(default_factory=list)
+    claims: list[socket.socket] = field(default_factory=list)
 
     def declared_arguments(self) -> list[tuple[str, str, str]]:
         """The name, the default as text, and the description of each argument."""
@@ -97,7 +97,7 @@ class Graph(Generic[Model]):
         """Check everything, so that bad input starts no node. Then make the run folder."""
         arguments = parse(self.arguments, {k: v for k, v in given.items() if v != ""}, self.name)
         config = arguments.model_dump(mode="json") | dict(self.check(arguments))
-        self._claims.append(_claim_domain())
+        self.claims.append(_claim_domain())
         folder = create_run_folder(config.pop("out"), self.name, config)
         return Run(folder, self.nodes(arguments, folder))
 

@@ -74,9 +74,14 @@ class SimulatorNode(SteppingNode[SimulatorSettings]):
             self._hear(topics.quad(topics.EXPERT_COMMAND), message.header)
 
     def _on_command(self, message: WrenchStamped) -> None:
+        topic = topics.quad(topics.COMMAND)
+        # A repeated step is answered again, perhaps under a new β. The first answer stands.
+        repeated = self.step_of(message.header.stamp) == self._answered.get(topic)
+        if self.settings.lockstep and repeated:
+            return
         if self._flight and (command := messages.read_wrench(message)):
             self._command, self._command_arrived = command, self.step
-            self._hear(topics.quad(topics.COMMAND), message.header)
+            self._hear(topic, message.header)
 
     def _on_step_done(self, done: Header) -> None:
         self._hear(topics.STEP_DONE, done)

@@ -1,0 +1,55 @@
+import itertools
+import json
+import os
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+from hypothesis import settings
+
+from quad_il.control.policy import load_policy
+from quad_il.flight.airframe import load_airframe
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
+settings.load_profile("seeded")
+
+# Domains up to 101 are safe on Linux. Starting from the process id keeps two test runs apart.
+_DOMAINS = (1 + (os.getpid() * 37 + index) % 100 for index in itertools.count())
+
+
+@pytest.fixture
+def rng():
+    return np.random.default_rng(0)
+
+
+@pytest.fixture(scope="session")
+def paper():
+    return load_airframe("paper")
+
+
+@pytest.fixture(scope="session")
+def shipped_policy():
+    return load_policy("paper")
+
+
+@pytest.fixture
+def ros_domain(monkeypatch):
+    """A ROS domain of this test's own, on this host only."""
+    pytest.importorskip("rclpy")
+    monkeypatch.setenv("ROS_DOMAIN_ID", str(next(_DOMAINS)))
+    monkeypatch.setenv("ROS_AUTOMATIC_DISCOVERY_RANGE", "LOCALHOST")
+
+
+@pytest.fixture
+def quad_il(tmp_path):
+    """Runs the command in a fresh process, and checks its exit status."""
+
+    def run(*words, status=0):
+        command = [sys.executable, "-m", "quad_il", *map(str, words)]
+        result = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
+        assert result.returncode == status, result.stderr
+        assert "Traceback" not in result.stderr
+        return json.loads(result.stdout) if "--json" in words and status < 2 else result
+
+    return run

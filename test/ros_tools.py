@@ -1,0 +1,85 @@
+"""Real node processes, and a real node to watch them with."""
+
+import signal
+import subprocess
+import sys
+import time
+from collections import defaultdict
+from contextlib import contextmanager
+
+import rclpy
+from rclpy.executors import SingleThreadedExecutor
+from rclpy.signals import SignalHandlerOptions
+
+from quad_il.formats.settings import write_yaml
+from quad_il.ros import qos
+from quad_il.ros.graphs import GRAPHS
+
+
+class Processes:
+    """A graph with one process per node, as a launch file starts it."""
+
+    def __init__(self, graph, folder, arguments):
+        given = {name: str(value) for name, value in arguments.items()}
+        self.folder, plans = GRAPHS[graph].prepare({**given, "out": str(folder)})
+        self.nodes, self._logs = {}, {}
+        for plan in plans:
+            parameters = folder.with_name(f"{folder.name}-{plan.executable}.yaml")
+            write_yaml(parameters, {"/**": {"ros__parameters": dict(plan.parameters)}})
+            program = f"from quad_il.ros.{plan.executable} import main; main()"
+            command = [sys.executable, "-c", program, "--ros-args", "--params-file", parameters]
+            self._logs[plan.executable] = parameters.with_suffix(".log")
+            with self._logs[plan.executable].open("w") as log:
+                self.nodes[plan.executable] = subprocess.Popen(command, stdout=log, stderr=log)
+
+    def log(self, node):
+        return self._logs[node].read_text()
+
+    def signal_all(self, number=signal.SIGINT):
+        for process in self.nodes.values():
+            process.send_signal(number)
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *error):
+        self.signal_all()
+        for name, process in self.nodes.items():
+            try:
+                process.wait(30)
+            finally:
+                process.kill()
+                print(f"--- {name}\n{self.log(name)}")
+        for claim in (graph.claims for graph in GRAPHS.values()):
+            while claim:
+                claim.pop().close()
+
+
+class Probe:
+    def __init__(self, context):
+        self.node = rclpy.create_node("probe", context=context)
+        self.heard = defaultdict(list)
+        self._executor = SingleThreadedExecutor(context=context)
+        self._executor.add_node(self.node)
+
+    def listen(self, kind, topic, profile=qos.RELIABLE):
+        self.node.create_subscription(kind, topic, self.heard[topic].append, profile)
+        return self.heard[topic]
+
+    def until(self, condition, timeout=120):
+        deadline = time.monotonic() + timeout
+        while not condition():
+            assert time.monotonic() < deadline, "the awaited condition never held"
+            self._executor.spin_once(timeout_sec=0.02)
+
+
+@contextmanager
+def probe():
+    context = rclpy.Context()
+    rclpy.init(args=[], context=context, signal_handler_options=SignalHandlerOptions.NO)
+    watcher = Probe(context)
+    try:
+        yield watcher
+    finally:
+        watcher.node.destroy_node()
+        context.shutdown()
