@@ -49,7 +49,8 @@ class Processes:
                 process.wait(30)
             finally:
                 process.kill()
-                print(f"--- {name}\n{self.log(name)}")
+                if process.wait() > 0:
+                    print(f"--- {name}\n{self.log(name)}")
         for claim in (graph.claims for graph in GRAPHS.values()):
             while claim:
                 claim.pop().close()

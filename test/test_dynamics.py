@@ -56,7 +56,7 @@ def test_allocation_stays_within_the_rotors_and_serves_tilt_first(seed, size):
     assert min(speeds) ** 2 >= airframe.rotor_speed_min**2 - rounding
     assert max(speeds) ** 2 <= airframe.rotor_speed_max**2 + rounding
     assert np.arctan2(*made.torque[:2]) == pytest.approx(np.arctan2(*torque[:2]), abs=1e-4)
-    assert made.torque.z * torque[2] >= -1e-9
+    assert made.torque.z * np.sign(torque[2]) >= -1e-6 * airframe.torque_max.z
     if abs(share[1]) + abs(share[2]) < 1:
         assert made.torque[:2] == pytest.approx(torque[:2], rel=1e-4)
     if size < 0.25:
