@@ -54,6 +54,7 @@ def test_yaw_in_degrees(tmp_path):
         (CLEAN + "0.5,0,0,1\n", "line 4: time stands still"),
         (CLEAN + "\n1,nan,0,1\n", "line 5: 'x' is nan"),
         (CLEAN + "1,0,,1\n", "line 4: 'y' is empty"),
+        (CLEAN + "#DIV/0!,0,0,1\n", "line 4: 't' is '#DIV/0!'"),
         (CLEAN + "1,0,0\n", "line 4: 'z' is empty"),
         (CLEAN + "1,0,two,1\n", "line 4: 'y' is 'two'"),
         (CLEAN.replace(".", ","), "line 2: 5 values stand under 4"),

@@ -32,6 +32,7 @@ _UNITS = {
     **dict.fromkeys("xyz", _LENGTHS),
     "yaw": {"rad": 1.0, "radians": 1.0, **dict.fromkeys(("deg", "degrees", "°"), math.pi / 180)},
 }
+_COMMENT = re.compile(r"%|#(?![A-Z/0]+[!?]|N/A)")  # "#DIV/0!" is a spreadsheet's broken cell
 _UNIT_SUFFIX = re.compile(
     r"(.+?)\s*(?:[(\[]\s*(.+?)\s*[)\]]|[_ /](s|sec|ms|us|ns|m|cm|mm|rad|deg|degrees))"
 )
@@ -166,7 +167,7 @@ def _read_rows(
 def _holds_no_data(cells: list[str], header: list[str]) -> bool:
     """An empty row, a comment, or the header again where two files were joined."""
     text = "".join(cells).strip()
-    return not text or text.startswith(("#", "%")) or cells == header
+    return not text or bool(_COMMENT.match(text)) or cells == header
 
 
 def _number(place: str, cells: list[str], column: _Column) -> float:
