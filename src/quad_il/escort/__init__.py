@@ -1,0 +1,1 @@
+"""A leader that signals by its motion, and followers that read it."""

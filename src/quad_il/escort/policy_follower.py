@@ -1,0 +1,134 @@
+"""The thesis's two-headed policy: one network gives the velocity and the leader's phase."""
+
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from quad_il.control.network import Floats, Network
+from quad_il.escort.classifier import PHASE_OUTPUTS, Reading, read_logits
+from quad_il.escort.features import LEADER_FEATURES, leader_features
+from quad_il.escort.follower import FollowerStep, FsmFollower
+from quad_il.escort.machine import State
+from quad_il.escort.networks import CompiledNetwork, Description, load_network
+from quad_il.escort.settings import EscortSettings
+from quad_il.flight.telemetry import Measurement
+from quad_il.formats.errors import InputError
+from quad_il.safety.limits import GROUND_HEIGHT
+from quad_il.safety.plane import Codes, Flags
+
+POLICY_SPEED_MAX = 1.0  # m/s
+_FARTHEST = 2.0  # m; a leader further off looks as if it were this far
+_FLOOR_GAIN = 2.0  # 1/s
+
+# Vectors are in the follower's polar frame: outwards from the leader, around it, and up.
+_AXES = ("out", "around", "up")
+FOLLOWER_FEATURES = (
+    *("distance", "height_above_leader", "course_out", "course_around"),
+    *(f"{drone}_velocity_{axis}" for drone in ("leader", "own") for axis in _AXES),
+    *LEADER_FEATURES,
+)
+ACTIONS = tuple(f"velocity_{axis}" for axis in _AXES)
+
+
+class FollowerDescription(Description):
+    kind: str = "follower"
+    features: tuple[str, ...] = FOLLOWER_FEATURES
+    outputs: tuple[str, ...] = ACTIONS + PHASE_OUTPUTS
+    ring: float = EscortSettings().ring  # m; with `trail`, what it was rewarded for
+    trail: float = EscortSettings().trail
+
+
+class FollowerPolicy(NamedTuple):
+    network: Network
+    ring: float  # m
+    trail: float  # m
+
+    def formation(self, settings: EscortSettings) -> EscortSettings:
+        """A wider formation is the trained one moved outwards, so one policy serves any spacing."""
+        trail = self.trail + settings.ring - self.ring
+        if settings.ring < self.ring or settings.trail_distance not in (self.trail, trail):
+            raise InputError(
+                f"the policy orbits at {self.ring:g} m or more, and trails "
+                f"{self.trail - self.ring:g} m further out than it orbits. Leave 'trail_distance' "
+                "out of the settings, or fly the fsm."
+            )
+        return settings.model_copy(update={"trail_distance": trail})
+
+
+def load_follower(name: str | Path = "ppo") -> FollowerPolicy:
+    network, description = load_network(name, FollowerDescription())
+    assert isinstance(description, FollowerDescription)
+    return FollowerPolicy(network, description.ring, description.trail)
+
+
+class SteeredFollower(FsmFollower):
+    """A follower whose velocity is given to it: `perceive`, then `features`, then `act`.
+
+    The table still starts and stops the motors, holds when data is missing, and sets the drone
+    down for the last 15 cm, once the leader rests on the ground.
+    """
+
+    on_land = State.SINK
+    acceleration = 5.0
+
+    def features(self, inset: float = 0.0) -> Floats:
+        """(followers, features). The leader is shown `inset` metres nearer than it is."""
+        leader, own, offset = self._history.motions, self._pilot.estimates, self._offset()
+        to_polar = np.exp(-1j * np.angle(offset))
+        leader_velocity = leader["velocity"] * to_polar
+        own_velocity = (own["velocity"][:, 0] + 1j * own["velocity"][:, 1]) * to_polar
+        blur = 0.05 + 3 * leader["velocity_noise"]
+        course = leader_velocity / np.hypot(np.abs(leader_velocity), blur)
+        relative = [
+            np.minimum(np.abs(offset) - inset, _FARTHEST),
+            (own["position"][:, 2] - leader["height"]).clip(-_FARTHEST, _FARTHEST),
+            *(course.real, course.imag),
+            *(leader_velocity.real, leader_velocity.imag, leader["climb"]),
+            *(own_velocity.real, own_velocity.imag, own["velocity"][:, 2]),
+        ]
+        return np.hstack([np.array(relative, np.float32).T, leader_features(self._history)])
+
+    def act(self, action: Floats, own: Measurement, reading: Reading) -> FollowerStep:
+        """Fly (followers, 3) velocities in the polar frame, clipped to `POLICY_SPEED_MAX`."""
+        velocity = self._decide(reading)
+        speed = np.linalg.norm(action, axis=1, keepdims=True)
+        action = action * (POLICY_SPEED_MAX / np.maximum(speed, POLICY_SPEED_MAX))
+        horizontal = (action[:, 0] + 1j * action[:, 1]) * np.exp(1j * np.angle(self._offset()))
+        floor = _FLOOR_GAIN * (GROUND_HEIGHT - self._pilot.estimates["stop"][:, 2])
+        steered = np.column_stack([horizontal.real, horizontal.imag, np.fmax(action[:, 2], floor)])
+        flies = is_steered(self._machine.state)
+        return self._respond(np.where(flies[:, None], steered, velocity), own, reading)
+
+    @property
+    def knows_leader(self) -> Flags:
+        return self._history.motions["known"]
+
+
+def is_steered(state: Codes) -> Flags:
+    return (state == State.ORBIT) | (state == State.TRAIL) | (state == State.SINK)
+
+
+class PolicyFollower:
+    """Flies a trained policy, which reads the phase itself."""
+
+    def __init__(self, policy: FollowerPolicy, settings: EscortSettings, count: int = 1) -> None:
+        self._inset = settings.ring - policy.ring
+        self._follower = SteeredFollower(policy.formation(settings), count)
+        self._network = CompiledNetwork(policy.network)
+
+    def step(self, now: float, leader: Measurement, own: Measurement) -> FollowerStep:
+        action, reading = self._evaluate(now, leader, own)
+        return self._follower.act(action, own, reading)
+
+    def read(self, now: float, leader: Measurement, own: Measurement) -> Reading:
+        """The phase head alone, to drive a state machine. Call this or `step`, not both."""
+        return self._evaluate(now, leader, own)[1]
+
+    def _evaluate(
+        self, now: float, leader: Measurement, own: Measurement
+    ) -> tuple[Floats, Reading]:
+        self._follower.perceive(now, leader, own)
+        outputs = self._network(self._follower.features(self._inset))
+        action, logits = outputs[:, : len(ACTIONS)], outputs[:, len(ACTIONS) :]
+        return action, read_logits(logits, self._follower.knows_leader)

@@ -1,0 +1,67 @@
+"""The one record of settings that the leader, the followers and the safety stage share."""
+
+from enum import IntEnum
+
+import numpy as np
+from numpy.typing import NDArray
+from pydantic import Field, model_validator
+
+from quad_il.formats.settings import SettingsFile
+from quad_il.safety.limits import Limits
+from quad_il.safety.plane import Codes
+
+TICK = 0.05  # s: the thesis's 20 Hz
+ORBIT_CLEARANCE = 0.2  # m between the orbit and the spacing
+
+
+class Word(IntEnum):
+    """A number in arrays, and its lower-case name in files and messages."""
+
+    def __str__(self) -> str:
+        return self.name.lower()
+
+    @classmethod
+    def spell(cls, numbers: Codes) -> NDArray[np.str_]:
+        return np.array([str(word) for word in cls])[numbers]
+
+
+class Phase(Word):
+    HOVER = 0
+    MOVE = 1
+    LAND = 2
+    NO_DATA = 3
+
+
+SIGNALS = (Phase.HOVER, Phase.MOVE, Phase.LAND)
+
+
+class EscortSettings(SettingsFile, Limits):
+    orbit_radius: float = Field(
+        default=0.5, ge=0.5, le=10, description="m; a wider spacing widens it"
+    )
+    orbit_speed: float = Field(default=0.4, ge=0, le=1, description="m/s, anticlockwise")
+    trail_distance: float = Field(
+        default=1.0, ge=0.5, le=10, description="m; never less than the orbit's radius"
+    )
+    landing_climb: float = Field(default=0.5, ge=0, le=2, description="m")
+    face_leader: bool = Field(default=False, description="turn the follower's nose to the leader")
+
+    @model_validator(mode="after")
+    def _formation_fits(self) -> "EscortSettings":
+        fence = self.geofence
+        if min(fence.x[1] - fence.x[0], fence.y[1] - fence.y[0]) < 2 * self.ring:
+            raise ValueError(
+                f"an orbit of radius {self.ring:g} m does not fit the geofence ({fence}). "
+                "Widen 'geofence', or lower 'spacing' or 'orbit_radius'."
+            )
+        return self
+
+    @property
+    def ring(self) -> float:
+        """m, the radius that is flown."""
+        return max(self.orbit_radius, self.spacing + ORBIT_CLEARANCE)
+
+    @property
+    def trail(self) -> float:
+        """m, the distance that is flown."""
+        return max(self.trail_distance, self.ring)
