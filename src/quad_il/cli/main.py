@@ -4,7 +4,15 @@ import sys
 
 import typer
 
-from quad_il.cli import fly, run, train_controller
+from quad_il.cli import (
+    classify,
+    escort,
+    fly,
+    run,
+    train_classifier,
+    train_controller,
+    train_follower,
+)
 from quad_il.formats.errors import InputError
 
 app = typer.Typer(
@@ -18,9 +26,13 @@ app = typer.Typer(
 train = typer.Typer(help="Train a network.", no_args_is_help=True)
 
 app.command()(fly.fly)
+app.command()(escort.escort)
+app.command()(classify.classify)
 app.command()(run.run)
 app.add_typer(train, name="train")
 train.command("controller")(train_controller.train_controller)
+train.command("classifier")(train_classifier.train_classifier)
+train.command("follower")(train_follower.train_follower)
 
 
 def main() -> None:

@@ -26,9 +26,15 @@ _STYLE: dict[Any, Any] = {
 
 
 @contextmanager
+def blank_figure(width: float, height: float) -> Iterator[Figure]:
+    """A figure of this size in inches. The shared style holds until the block ends."""
+    with matplotlib.rc_context(_STYLE):
+        yield Figure(figsize=(width, height), dpi=110, layout="constrained")
+
+
+@contextmanager
 def figure(path: Path, width: float, height: float) -> Iterator[Figure]:
     """A figure of this size in inches, saved to `path` when the block ends."""
-    with matplotlib.rc_context(_STYLE):
-        drawing = Figure(figsize=(width, height), dpi=110, layout="constrained")
+    with blank_figure(width, height) as drawing:
         yield drawing
         drawing.savefig(path)

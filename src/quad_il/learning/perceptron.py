@@ -4,10 +4,11 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from itertools import pairwise
 
+import numpy as np
 import torch
 from torch import nn
 
-from quad_il.control.network import Layer
+from quad_il.control.network import Floats, Layer, Scaling
 from quad_il.formats.errors import InputError
 
 
@@ -57,3 +58,9 @@ def one_thread() -> Iterator[None]:
         yield
     finally:
         torch.set_num_threads(threads)
+
+
+def fit_scaling(values: Floats, least: float | Floats) -> Scaling:
+    """The mean and the deviation of each column; the deviation no less than `least`."""
+    mean, deviation = values.mean(axis=0, dtype=np.float64), values.std(axis=0, dtype=np.float64)
+    return Scaling(mean.astype(np.float32), np.maximum(deviation, least).astype(np.float32))

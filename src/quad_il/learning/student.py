@@ -11,7 +11,7 @@ from quad_il.control.network import Floats, Network, Scaling
 from quad_il.control.policy import OUTPUT_NAMES
 from quad_il.flight.airframe import Airframe
 from quad_il.learning.demonstrations import Demonstrations
-from quad_il.learning.perceptron import Perceptron, one_thread
+from quad_il.learning.perceptron import Perceptron, fit_scaling, one_thread
 from quad_il.learning.recipe import Recipe
 
 _HUBER_DELTA = 0.2  # standard deviations; beyond it, a saturated label pulls no harder
@@ -35,8 +35,8 @@ class Student:
         device: torch.device,
     ) -> None:
         authority = np.array([airframe.thrust_margin, *airframe.torque_max])
-        self._input_scaling = _scaling(first.features, _LEAST_FEATURE_SCALE)
-        self._output_scaling = _scaling(first.labels, _LEAST_OUTPUT_SCALE * authority)
+        self._input_scaling = fit_scaling(first.features, _LEAST_FEATURE_SCALE)
+        self._output_scaling = fit_scaling(first.labels, _LEAST_OUTPUT_SCALE * authority)
         self._recipe, self._device = recipe, device
         widths = [len(FEATURE_NAMES), *recipe.hidden, len(OUTPUT_NAMES)]
         self._perceptron = Perceptron(widths, torch.Generator().manual_seed(seed)).to(device)
@@ -115,8 +115,3 @@ _LOSSES: dict[str, Callable[[torch.Tensor, torch.Tensor], torch.Tensor]] = {
         outputs, targets, beta=_HUBER_DELTA
     ),
 }
-
-
-def _scaling(values: Floats, least: float | Floats) -> Scaling:
-    mean, deviation = values.mean(axis=0, dtype=np.float64), values.std(axis=0, dtype=np.float64)
-    return Scaling(mean.astype(np.float32), np.maximum(deviation, least).astype(np.float32))

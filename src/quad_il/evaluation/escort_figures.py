@@ -1,0 +1,121 @@
+"""The thesis's four figures."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from matplotlib.lines import Line2D
+from matplotlib.patches import Patch
+from matplotlib.ticker import MaxNLocator
+
+from quad_il.escort.machine import State
+from quad_il.escort.settings import Phase
+from quad_il.escort.simulation import EscortLog
+from quad_il.evaluation.figures import BLUE, GREEN, GREY, ORANGE, RED, figure
+
+_PHASE_COLOURS = {Phase.HOVER: GREEN, Phase.MOVE: BLUE, Phase.LAND: RED, Phase.NO_DATA: GREY}
+_STATE_COLOURS = {State.ORBIT: GREEN, State.TRAIL: ORANGE, State.HOLD: GREY}
+_SHADE = 0.12
+_READING_STRIP = 0.04  # of the axes' height
+
+
+def draw_escort(folder: Path, logs: Sequence[EscortLog]) -> None:
+    """Figure 1 shows each of `logs`, and the others the first."""
+    _draw_trajectories(folder / "trajectories.png", logs)
+    _draw_actions(folder / "actions.png", logs[0])
+    _draw_responses(folder / "responses.png", logs[0])
+    _draw_speeds(folder / "speeds.png", logs[0])
+
+
+def drone_colour(drone: int) -> str:
+    return ORANGE if drone else BLUE
+
+
+def _draw_trajectories(path: Path, logs: Sequence[EscortLog]) -> None:
+    with figure(path, 1 + 4.4 * len(logs), 4.4) as drawing:
+        for number, log in enumerate(logs, start=1):
+            axes: Any = drawing.add_subplot(1, len(logs), number, projection="3d")
+            for drone, name in enumerate(log.names):
+                position, colour = log.motion[:, drone, :3], drone_colour(drone)
+                axes.plot(*position.T, "--" if drone else "-", color=colour, label=name)
+                axes.plot(*position[0], "o", color=colour)
+            axes.set(xlabel="x (m)", ylabel="y (m)", zlabel="z (m)", title=f"Episode {number}")
+            axes.set_aspect("equalxy", adjustable="datalim")
+            axes.set_box_aspect((4, 4, 2.5), zoom=0.88)
+            for axis in (axes.xaxis, axes.yaxis, axes.zaxis):
+                axis.set_major_locator(MaxNLocator(4))
+        drawing.axes[0].legend(title="A dot marks the start", loc="upper left")
+
+
+def _draw_actions(path: Path, log: EscortLog) -> None:
+    with figure(path, 9, 3.6) as drawing:
+        axes = drawing.subplots()
+        for values, name, colour in zip(
+            log.command[:, 1].T, "xyz", (BLUE, ORANGE, "k"), strict=True
+        ):
+            axes.plot(log.time - log.time[0], values, color=colour, label=f"v{name}")
+        axes.set(ylabel="commanded velocity (m/s)", title="The follower's actions")
+        _show_phases(axes, log)
+
+
+def _draw_speeds(path: Path, log: EscortLog) -> None:
+    """As in the thesis, from the differences of the positions."""
+    time = log.time - log.time[0]
+    speeds = np.linalg.norm(np.diff(log.motion[..., :3], axis=0), axis=2).T / np.diff(time)
+    with figure(path, 9, 3.6) as drawing:
+        axes = drawing.subplots()
+        for drone, name in enumerate(log.names):
+            axes.plot(time[1:], speeds[drone], color=drone_colour(drone), label=name)
+        axes.set(ylabel="speed (m/s)", title="Speeds")
+        _show_phases(axes, log)
+
+
+def _draw_responses(path: Path, log: EscortLog) -> None:
+    time = log.time - log.time[0]
+    with figure(path, 10, 4) as drawing:
+        above, side = drawing.subplots(1, 2)
+        above.plot(*log.motion[:, 0, :2].T, color=BLUE)
+        side.plot(time, log.motion[:, 0, 2], color=BLUE)
+        colours = {"leader": BLUE}
+        for follower, states in enumerate(log.state.T, start=1):
+            for state, rows in _spells(states):
+                if state in (State.WAIT, State.LANDED):
+                    continue
+                vertical = "k" if state in (State.TAKE_OFF, State.DESCEND) else RED
+                colour = colours[str(State(state))] = _STATE_COLOURS.get(State(state), vertical)
+                above.plot(*log.motion[rows, follower, :2].T, color=colour)
+                side.plot(time[rows], log.motion[rows, follower, 2], color=colour)
+        above.plot(*log.motion[-1, :, :2].T, "kx")
+        above.set(xlabel="x (m)", ylabel="y (m)", title="From above; a cross marks the end")
+        above.set_aspect("equal", adjustable="datalim")
+        side.set(xlabel="time (s)", ylabel="height (m)", title="The follower by its state")
+        lines = [Line2D([], [], color=colour, label=name) for name, colour in colours.items()]
+        drawing.legend(handles=lines, loc="outside right center")
+
+
+def _show_phases(axes: Any, log: EscortLog) -> None:
+    """Shade by the true phase, with a strip on top for the phase that was read."""
+    time = log.time - log.time[0]
+    layers = ((log.phase_true, 0, _SHADE), (log.phase[:, 0], 1 - _READING_STRIP, 1))
+    for phases, bottom, alpha in layers:
+        for phase, colour in _PHASE_COLOURS.items():
+            spans = [(time[r][0], np.ptp(time[r])) for p, r in _spells(phases) if p == phase]
+            place = {"transform": axes.get_xaxis_transform(), "linewidth": 0}
+            axes.broken_barh(spans, (bottom, 1 - bottom), color=colour, alpha=alpha, **place)
+    low = min(line.get_ydata().min(initial=0) for line in axes.lines)
+    high = max(line.get_ydata().max(initial=0.1) for line in axes.lines)
+    axes.set(xlabel="time (s)", xlim=(0, max(time[-1], 0.1)))
+    axes.set_ylim(low - 0.05 * (high - low), high + 0.12 * (high - low))
+    patches = [Patch(color=colour, label=str(phase)) for phase, colour in _PHASE_COLOURS.items()]
+    axes.figure.legend(handles=list(axes.lines), loc="outside right upper")
+    axes.figure.legend(
+        handles=patches, title="Shade: true\nStrip: as read", loc="outside right lower"
+    )
+
+
+def _spells(values: Any) -> list[tuple[int, slice]]:
+    """Each run of equal values, with its rows and the next one, so that drawn runs join."""
+    firsts = [0, *(np.flatnonzero(np.diff(values)) + 1)]
+    stops = [*firsts[1:], len(values)]
+    return [(values[a], slice(a, b + 1)) for a, b in zip(firsts, stops, strict=True)]
