@@ -50,7 +50,7 @@ class Gains(NamedTuple):
     thrust_max: Scalar  # N
 
 
-def derive_gains(airframe: Airframe) -> Gains:
+def derive_gains(airframe: Airframe, fastest: float = 28.0) -> Gains:
     """Gains from the airframe's motor lag and spare thrust.
 
     Each loop is a little under half as fast as the one inside it, which is close to the optimal
@@ -61,8 +61,8 @@ def derive_gains(airframe: Airframe) -> Gains:
     torque_max = airframe.torque_max * 0.7
     spin_up = Vec3(*(torque / moment for torque, moment in zip(torque_max, inertia, strict=True)))
 
-    # The cap of 28/s leaves room for 20 ms of delay; a weak airframe would only saturate at it.
-    motor = min(28.0, 3.0 / airframe.motor_time_constant, 4.5 * math.sqrt(min(spin_up[:2])))
+    # A `fastest` of 28/s leaves room for 20 ms of delay; a weak airframe would only saturate at it.
+    motor = min(fastest, 3.0 / airframe.motor_time_constant, 4.5 * math.sqrt(min(spin_up[:2])))
     rate = motor / 2.0
     attitude = rate / 2.15
     velocity = attitude / 2.1

@@ -27,7 +27,7 @@ LONGEST_STEP = 0.005  # s, of the on-board loops and the physics
 
 # On board there is no delay to leave room for. This brings a Crazyflie's velocity gain to 4.3/s,
 # which is the firmware's 25° of tilt per m/s.
-_ON_BOARD_SPEED_UP = 1.4
+_FASTEST_LOOP = 39.0  # 1/s
 
 
 class Command(NamedTuple):
@@ -86,16 +86,6 @@ def _fly(
                 store(memories, block, lane, _Memory(yaw, state.rates, integral, hardest))
 
 
-def on_board_gains(airframe: Airframe) -> Gains:
-    gains = derive_gains(airframe)
-    return gains._replace(
-        velocity=gains.velocity * _ON_BOARD_SPEED_UP,
-        attitude=gains.attitude * _ON_BOARD_SPEED_UP,
-        rate=gains.rate * _ON_BOARD_SPEED_UP,
-        rate_derivative=(1 + gains.rate_derivative) * _ON_BOARD_SPEED_UP - 1,
-    )
-
-
 class VelocityDrones:
     """Rigid bodies that start at rest on `marks`, (..., 3) m, facing world x with motors off."""
 
@@ -105,7 +95,7 @@ class VelocityDrones:
         body = airframe.body._replace(drag=airframe.drag + drag)
         start = hovering(body, self._vectors(marks))._replace(rotors=Rotors(0.0, 0.0, 0.0, 0.0))
         self._drones = Drones(body, start, count=self._count)
-        self._gains = pack(on_board_gains(airframe), self._count)
+        self._gains = pack(derive_gains(airframe, _FASTEST_LOOP), self._count)
         self._memories = pack(_Memory(0.0, ORIGIN, ORIGIN, 0.0), self._count)
 
     def step(self, command: Command, seconds: float, wind: Any = (0.0, 0.0, 0.0)) -> None:

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -119,8 +119,6 @@ class Ppo:
             after, reward, flown = self._task.step(action)
             rows.append((inputs, action, outputs[:, -1], reward, flown, *seen[1:]))
             seen = after
-        known: Any
-        flown: Any
         inputs, actions, values, rewards, flown, phases, known = map(
             np.array, zip(*rows, strict=True)
         )
@@ -130,7 +128,7 @@ class Ppo:
         standardised = (gains - gains[flown].mean()) / gains[flown].std()
         densities = self._log_density(noise).numpy()
         columns = (inputs, actions, densities, standardised, gains + values[:-1], phases, flown)
-        rollout = Rollout(*(torch.from_numpy(column[known]) for column in columns))
+        rollout = Rollout(*(torch.from_numpy(column[known != 0]) for column in columns))
         return rollout, float(rewards.sum(axis=0).mean())
 
     def _evaluate(self, features: Floats) -> tuple[Floats, Floats]:
