@@ -1,0 +1,1 @@
+"""What stands between every controller and the drones."""
