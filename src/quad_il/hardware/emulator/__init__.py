@@ -1,0 +1,1 @@
+"""A software Crazyflie that speaks CRTP. docs/emulator.md says what it models."""
