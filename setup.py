@@ -52,6 +52,8 @@ setup(
     extras_require={
         # These wheels would shadow a real ROS 2 installation, so they are never a plain dependency.
         "ros": ["ros-jazzy-rclpy[fastrtps]", "ros-jazzy-common-interfaces"],
+        # cflib is GPLv3 and needs NumPy 2.
+        "crazyflie": ["cflib>=0.1.34,<0.2"],
         "dev": ["hypothesis", "import-linter", "mypy", "pytest", "pytest-timeout", "ruff"],
         # colcon runs pytest for a package that names it here.
         "test": ["hypothesis", "pytest", "pytest-timeout"],
