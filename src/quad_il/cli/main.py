@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from quad_il.cli import fly, run, train_controller
+from quad_il.cli import doctor, emulate, fly, run, train_controller
 from quad_il.formats.errors import InputError
 
 app = typer.Typer(
@@ -19,6 +19,8 @@ train = typer.Typer(help="Train a network.", no_args_is_help=True)
 
 app.command()(fly.fly)
 app.command()(run.run)
+app.command()(emulate.emulate)
+app.command()(doctor.doctor)
 app.add_typer(train, name="train")
 train.command("controller")(train_controller.train_controller)
 
