@@ -6,7 +6,8 @@ import numpy as np
 
 from quad_il.compute.lanes import pack, put_single
 from quad_il.compute.records import field_names, zeros
-from quad_il.control.velocity_drones import LONGEST_STEP, _fly, _Memory, _Order, on_board_gains
+from quad_il.control.pid import derive_gains
+from quad_il.control.velocity_drones import _FASTEST_LOOP, LONGEST_STEP, _fly, _Memory, _Order
 from quad_il.flight.airframe import Airframe
 from quad_il.flight.dynamics import State
 from quad_il.flight.geometry import ORIGIN, Quat, Vec3, from_euler
@@ -38,7 +39,7 @@ class ControlledBody:
         self._memories = pack(zeros(_Memory), 1)
         self._orders = pack(zeros(_Order), 1)
         self._bodies = pack(airframe.body._replace(drag=airframe.drag or _DRAG), 1)
-        self._gains = pack(on_board_gains(airframe), 1)
+        self._gains = pack(derive_gains(airframe, _FASTEST_LOOP), 1)
         self._hover_speed_squared = airframe.weight / airframe.thrust_coefficient
         self._step()  # so that any compiling is over before a clock runs
 
