@@ -76,15 +76,21 @@ class Client(Crazyflie):
                 if entry := self._entries.get((pk.port, index)):
                     link.in_queue.put(entry)
                     return
-        super().send_packet(pk, expected_reply, resend, timeout)
+        self._send(pk, expected_reply, resend, timeout)
+
+    def _send(self, *arguments: Any) -> None:
+        try:
+            super().send_packet(*arguments)
+        except AttributeError:
+            if self.link is not None:
+                raise
+            self._send_lock.release()  # the link closed during the send, and cflib kept its lock
 
     def _read_ahead(self, request: Any, index: int) -> None:
         for ahead in range(index + 1, min(index + _READ_AHEAD, self._table_sizes[request.port])):
             if (request.port, ahead) not in self._entries:
                 self._entries[request.port, ahead] = None
-                super().send_packet(
-                    CRTPPacket(request.header, struct.pack("<BH", _TABLE_ENTRY, ahead))
-                )
+                self._send(CRTPPacket(request.header, struct.pack("<BH", _TABLE_ENTRY, ahead)))
 
     def _keep_table_entry(self, pk: Any) -> None:
         if (pk.port, pk.channel) in _TABLES and len(pk.data) >= 3:

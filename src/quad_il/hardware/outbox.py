@@ -12,7 +12,8 @@ MAX_SPEED = 5.0  # m/s; a command beyond it is a fault upstream, not a wish
 REPEAT_INTERVAL = 0.02  # s
 _REPEAT_FOR = 0.5  # s; by then a drone that heard nothing has begun to level out
 _PARTING_NOTICES = 5
-_PARTING_SPEED = 0.2  # m/s, on average; a plan peaks at 2.2 times that
+_PARTING_SPEED = 0.25  # m/s
+_PARTING_MARGIN = 1.5  # s more, so that a low drone too is down before its motors stop
 _PARTING_HEIGHT = -0.1  # m; below the floor, since the drone trails its plan
 _LEAST_LANDING_TIME = 1.0  # s; a shorter plan could be over while it is still being repeated
 
@@ -38,7 +39,7 @@ class Outbox:
         self._name = name
         self._waiting: dict[Order, Command] = {}
         self._latest_motion: Order | None = None
-        self._insisted: Command | None = None  # repeated until telemetry shows its effect
+        self._insisted: Command | None = None  # a landing or an emergency stop, which is repeated
         self._next_repeat = -math.inf
         self._give_up = math.inf
         self._notices_left = 0
@@ -55,6 +56,8 @@ class Outbox:
             self._parting or self._latest_motion is Order.EMERGENCY_STOP
         ):
             return
+        if order is Order.NOTIFY_STOP and self._latest_motion is Order.LAND:
+            return  # the landing carries its own; alone, a notice stops the motors
         if order is not Order.ARM:
             self._supersede(order)
         if order is Order.EMERGENCY_STOP:
@@ -71,7 +74,8 @@ class Outbox:
         if self._latest_motion is Order.VELOCITY:
             height = telemetry.position.z if telemetry else 0.0
             drop = max(height, 0.0) - _PARTING_HEIGHT if math.isfinite(height) else 1.0
-            self.put(Command(Order.LAND, (_PARTING_HEIGHT, drop / _PARTING_SPEED)), now)
+            duration = drop / _PARTING_SPEED + _PARTING_MARGIN
+            self.put(Command(Order.LAND, (_PARTING_HEIGHT, duration)), now)
         elif self._latest_motion in (Order.STOP, Order.NOTIFY_STOP) and not self._parting:
             self._notices_left = _PARTING_NOTICES  # without one it locks, even on the ground
         self._give_up = min(self._give_up, now + _REPEAT_FOR)
@@ -83,9 +87,9 @@ class Outbox:
         if self._insisted and now >= self._next_repeat:
             command, first = self._insisted, self._next_repeat == -math.inf
             self._next_repeat = now + REPEAT_INTERVAL
-            landing = command.order is Order.LAND
-            effect = SupervisorBits.PLAN_ACTIVE if landing else SupervisorBits.LOCKED
-            if first or not (now > self._give_up or (telemetry and effect in telemetry.supervisor)):
+            # Telemetry cannot confirm a landing: its plan is active even if the notice was lost.
+            locked = telemetry is not None and SupervisorBits.LOCKED in telemetry.supervisor
+            if first or not (locked or now > self._give_up):
                 return command
             self._insisted = None
         for order in (Order.ARM, Order.NOTIFY_STOP, Order.VELOCITY):
@@ -98,8 +102,6 @@ class Outbox:
 
     def _supersede(self, order: Order) -> None:
         """Drop what `order` overrules. One late setpoint would cancel a landing."""
-        if order is Order.NOTIFY_STOP and self._latest_motion is Order.LAND:
-            return
         self._latest_motion, self._insisted = order, None
         self._waiting.pop(Order.VELOCITY, None)
         if order in (Order.VELOCITY, Order.LAND):

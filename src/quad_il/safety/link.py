@@ -99,7 +99,8 @@ class Link(Protocol):
     def land(self, height: float, duration: float) -> None:
         """End the stream and let the drone fly to `height` (m) in `duration` (s) by itself.
 
-        Its motors stop when the time is up. A later `set_velocity` cancels the landing.
+        Its motors stop when the time is up, and a call after that would start them again. A later
+        `set_velocity` cancels the landing. PLAN_ACTIVE does not confirm it; a falling height does.
         """
 
     def emergency_stop(self) -> None:
