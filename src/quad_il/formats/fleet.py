@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any, NamedTuple
 
-from pydantic import ConfigDict, Field
+from pydantic import ConfigDict, Field, StrictFloat
 
 from quad_il.formats.errors import InputError
 from quad_il.formats.settings import Settings, locate, parse, read_yaml
@@ -86,7 +86,7 @@ class _Section(Settings):
 
 
 class _Shared(_Section):
-    firmware_params: dict[str, dict[str, float]] | None = None
+    firmware_params: dict[str, dict[str, StrictFloat]] | None = None
 
 
 class _Type(_Shared):
