@@ -20,5 +20,16 @@ lint: setup
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-test: lint
+# Crazyswarm2's message types, for the tests. Without a C++ compiler those tests are skipped.
+WIRE_TYPES := $(CURDIR)/.venv/wire_types
+
+.venv/wire_types/built: $(wildcard test/wire_types/*.* test/wire_types/*/*) | setup
+	$(BIN)/pip install --quiet --constraint constraints-dev.txt --editable ".[wire-types]"
+	AMENT_PREFIX_PATH="$(CURDIR)/.venv" $(BIN)/cmake -S test/wire_types -B "$(WIRE_TYPES)/build" \
+		--log-level=ERROR -DBUILD_TESTING=OFF -DCMAKE_PREFIX_PATH="$(CURDIR)/.venv" \
+		-DCMAKE_INSTALL_PREFIX="$(WIRE_TYPES)" -DPython3_EXECUTABLE="$(CURDIR)/$(BIN)/python"
+	$(BIN)/cmake --build "$(WIRE_TYPES)/build" --target install > "$(WIRE_TYPES)/build.log"
+	touch $@
+
+test: lint $(if $(shell command -v c++),.venv/wire_types/built)
 	$(BIN)/pytest

@@ -14,6 +14,18 @@ NODES = [
     "command_mux",
     "dagger_trainer",
 ]
+INTERFACE_GENERATORS = [
+    "ament-cmake",
+    "ament-cmake-gmock",
+    "ament-cmake-gtest",
+    "ament-cmake-include-directories",
+    "ament-cmake-pytest",
+    "ament-cmake-ros",
+    "ament-package",
+    "python-cmake-module",
+    "rosidl-core-generators",
+    "rosidl-default-generators",
+]
 
 
 def shared(folder: str, pattern: str) -> tuple[str, list[str]]:
@@ -55,6 +67,12 @@ setup(
         # cflib is GPLv3 and needs NumPy 2.
         "crazyflie": ["cflib>=0.1.34,<0.2"],
         "dev": ["hypothesis", "import-linter", "mypy", "pytest", "pytest-timeout", "ruff"],
+        # What builds test/wire_types with those wheels.
+        "wire-types": [
+            "catkin-pkg",
+            "cmake",
+            *(f"ros-jazzy-{name}" for name in INTERFACE_GENERATORS),
+        ],
         # colcon runs pytest for a package that names it here.
         "test": ["hypothesis", "pytest", "pytest-timeout"],
     },

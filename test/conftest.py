@@ -1,8 +1,11 @@
+import ctypes
+import importlib.util
 import itertools
 import json
 import os
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -39,6 +42,22 @@ def ros_domain(monkeypatch):
     pytest.importorskip("rclpy")
     monkeypatch.setenv("ROS_DOMAIN_ID", str(next(_DOMAINS)))
     monkeypatch.setenv("ROS_AUTOMATIC_DISCOVERY_RANGE", "LOCALHOST")
+
+
+@pytest.fixture
+def wire_types(monkeypatch):
+    """The environment, set here and for subprocesses, in which `crazyflie_interfaces` imports."""
+    prefix = Path(__file__).parents[1] / ".venv" / "wire_types"
+    packages = prefix / "lib" / "python{}.{}".format(*sys.version_info) / "site-packages"
+    if packages.exists() and Path(sys.prefix).resolve() == prefix.parent.resolve():
+        monkeypatch.syspath_prepend(packages)
+        for name, folder in {"PYTHONPATH": packages, "LD_LIBRARY_PATH": prefix / "lib"}.items():
+            monkeypatch.setenv(name, str(folder), prepend=os.pathsep)
+        for library in (prefix / "lib").glob("*typesupport*.so"):
+            ctypes.CDLL(library)  # ROS opens them by name, and this process's search path is fixed
+    elif not importlib.util.find_spec("crazyflie_interfaces"):
+        pytest.skip("crazyflie_interfaces is missing: `make test` builds it, given a C++ compiler")
+    return dict(os.environ)
 
 
 @pytest.fixture
