@@ -13,6 +13,14 @@ NODES = [
     "nn_controller",
     "command_mux",
     "dagger_trainer",
+    "escort_simulator",
+    "leader",
+    "phase_classifier",
+    "fsm_follower",
+    "policy_follower",
+    "supervisor",
+    "cflib_backend",
+    "crazyswarm2_backend",
 ]
 INTERFACE_GENERATORS = [
     "ament-cmake",

@@ -27,7 +27,8 @@ class Processes:
             parameters = folder.with_name(f"{folder.name}-{plan.executable}.yaml")
             write_yaml(parameters, {"/**": {"ros__parameters": dict(plan.parameters)}})
             program = f"from quad_il.ros.{plan.executable} import main; main()"
-            command = [sys.executable, "-c", program, "--ros-args", "--params-file", parameters]
+            command = [sys.executable, "-c", program, *plan.remapping_arguments]
+            command += ["--params-file", parameters]
             self._logs[plan.executable] = parameters.with_suffix(".log")
             with self._logs[plan.executable].open("w") as log:
                 self.nodes[plan.executable] = subprocess.Popen(command, stdout=log, stderr=log)

@@ -82,6 +82,10 @@ class SimulatedLink(Commands):
         self._closing = False
         self._began = self._last_sent = self._last_request = drone.time
 
+    @property
+    def blocked_for(self):
+        return self.drone.time - self._last_sent if self.blocked else 0.0
+
     def write_parameters(self, values):
         future, known = Future(), self.drone.firmware.parameters.values
         if self.state is not LinkState.UP or SupervisorBits.FLYING in self.telemetry.supervisor:

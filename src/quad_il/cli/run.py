@@ -10,7 +10,7 @@ from quad_il.formats.errors import InputError
 
 
 def run(
-    graph: Annotated[str, Argument(help="sim_dagger or sim_track.")],
+    graph: Annotated[str, Argument(help="sim_dagger, sim_track, escort_sim or escort_real.")],
     arguments: Annotated[
         list[str] | None, Argument(help="Launch arguments, as name:=value.")
     ] = None,

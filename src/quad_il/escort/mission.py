@@ -54,7 +54,7 @@ def plan_mission(
     settings = EscortSettings(geofence=HALL) if leader.lower() == RANDOM else EscortSettings()
     if settings_file:
         settings = read_settings(EscortSettings, settings_file.expanduser())
-    crew = _crew(follower, classifier)
+    crew = choose_crew(follower, classifier)
     settings = crew.formation(settings)
     plans = load_plans(leader, settings, TIERS[tier], rng, episodes)
     hours = sum(len(plan.phase) for plan in plans) * TICK / 3600
@@ -66,7 +66,7 @@ def plan_mission(
     return Mission(leader, tier, settings, plans, crew)
 
 
-def _crew(follower: str, classifier: str) -> Crew:
+def choose_crew(follower: str, classifier: str) -> Crew:
     if follower.lower() != FSM:
         if follower.lower() != PPO and not Path(follower).expanduser().exists():
             raise InputError(f"the follower '{follower}' is neither fsm, ppo nor a file.")

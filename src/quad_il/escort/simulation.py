@@ -18,8 +18,8 @@ from quad_il.flight.airframe import Airframe
 from quad_il.flight.references import Array
 from quad_il.flight.telemetry import Measurement
 from quad_il.safety.plane import Codes
+from quad_il.safety.supervisor import LONGEST_ENDING
 
-LONGEST_ENDING = 20.0  # s after its plan, by which everyone must have landed
 _TICKS_AT_ONCE = 400_000  # over all flights of a batch; bounds the log's memory
 
 Decide = Callable[[float, Measurement, Measurement], FollowerStep]

@@ -51,6 +51,13 @@ class Robot:
         groups = self.settings.get("firmware_params") or {}
         return {f"{g}.{name}": value for g in groups for name, value in groups[g].items()}
 
+    @property
+    def logging_rate(self) -> float:
+        """Packets a second that its `firmware_logging` asks for."""
+        logging = self.settings.get("firmware_logging") or {}
+        groups = (logging.get(kind) or {} for kind in ("default_topics", "custom_topics"))
+        return sum(topic["frequency"] for group in groups for topic in group.values())
+
 
 @dataclass(frozen=True)
 class Fleet:
@@ -85,8 +92,18 @@ class _Section(Settings):
     model_config = ConfigDict(extra="ignore")  # the other keys are Crazyswarm2's business
 
 
+class _Topic(_Section):
+    frequency: float = Field(gt=0, description="Hz")
+
+
+class _Logging(_Section):
+    default_topics: dict[str, _Topic] | None = None
+    custom_topics: dict[str, _Topic] | None = None
+
+
 class _Shared(_Section):
     firmware_params: dict[str, dict[str, StrictFloat]] | None = None
+    firmware_logging: _Logging | None = None
 
 
 class _Type(_Shared):

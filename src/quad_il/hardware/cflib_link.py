@@ -56,11 +56,16 @@ class CflibLink(Commands):
         self._link_error = ""
         self._last_heard = time.monotonic()
         self._last_telemetry = -math.inf
+        self._sending_since = math.inf
         self._writer = ThreadPoolExecutor(1, f"{name} parameters")
         self._client: Any = None
         cflib_client.load_drivers()
         self._thread = threading.Thread(target=self._run, name=f"{name} sender", daemon=True)
         self._thread.start()
+
+    @property
+    def blocked_for(self) -> float:
+        return max(time.monotonic() - self._sending_since, 0.0)
 
     def write_parameters(self, values: Mapping[str, float]) -> Future[None]:
         """Each write is confirmed by reading it back, before the next goes out."""
@@ -174,10 +179,12 @@ class CflibLink(Commands):
                     if now < last_sent + PING_AFTER:
                         self._changed.wait(PING_AFTER if self._outbox.idle else REPEAT_INTERVAL / 2)
                         continue
+            self._sending_since = now
             if command:
                 cflib_client.send(self._client, command)
             else:
                 self._client.link_statistics.latency.ping()
+            self._sending_since = math.inf
             last_sent = now
             if now > max(self._last_telemetry, last_request) + REQUEST_AGAIN_AFTER:
                 last_request = now

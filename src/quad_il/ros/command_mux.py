@@ -48,7 +48,7 @@ class CommandMuxNode(Node[MuxSettings]):
         if messages.read_wrench(command) is None:
             return
         self._latest[pilot] = command
-        stamp = messages.read_stamp(command.header.stamp) / messages.NANOSECONDS
+        stamp = messages.read_time(command.header.stamp)
         was_silent = self._arbiter.expert_silent
         if chosen := self._arbiter.offer(pilot, stamp, time.monotonic()):
             self._output.publish(self._latest[chosen])

@@ -1,5 +1,6 @@
 """A graph as plain data, which `ros2 launch` and `quad-il run` both start. No rclpy is needed."""
 
+import itertools
 import os
 import socket
 from collections.abc import Callable, Mapping
@@ -19,6 +20,10 @@ LOCAL_ONLY = (
     if os.environ.get("ROS_DISTRO") == "humble"
     else {"ROS_AUTOMATIC_DISCOVERY_RANGE": "LOCALHOST"}
 )
+
+
+LAUNCHER_VARIABLE = "QUAD_IL_LAUNCHER_PID"
+LONGEST_SHUTDOWN = 60.0  # s that a node may take to end, as a backend does while it lands
 
 
 class Output(Settings):
@@ -52,6 +57,12 @@ class NodePlan:
     executable: str
     parameters: Mapping[str, Any]
     expendable: bool = False
+    remappings: Mapping[str, str] = field(default_factory=dict)
+
+    @property
+    def remapping_arguments(self) -> list[str]:
+        rules = (("-r", f"{old}:={new}") for old, new in self.remappings.items())
+        return ["--ros-args", *itertools.chain.from_iterable(rules)]
 
 
 def node(
@@ -97,7 +108,12 @@ class Graph(Generic[Model]):
         """Check everything, so that bad input starts no node. Then make the run folder."""
         arguments = parse(self.arguments, {k: v for k, v in given.items() if v != ""}, self.name)
         config = arguments.model_dump(mode="json") | dict(self.check(arguments))
-        self.claims.append(_claim_domain())
+        if (lock := claim("graph")) is None:  # two graphs would fly each other's drones
+            raise InputError(
+                "another quad_il graph is running in this ROS domain. Wait for it to end, or set "
+                "ROS_DOMAIN_ID to another number."
+            )
+        self.claims.append(lock)
         folder = create_run_folder(config.pop("out"), self.name, config)
         return Run(folder, self.nodes(arguments, folder))
 
@@ -108,19 +124,15 @@ def _as_text(default: Any) -> str:
     return str(default).lower() if isinstance(default, bool) else str(default)
 
 
-def _claim_domain() -> socket.socket:
-    """Two graphs in one ROS domain would fly each other's drones.
+def claim(purpose: str) -> socket.socket | None:
+    """A lock on this host and ROS domain, unless another process holds it.
 
-    The claim is a name in Linux's abstract socket space, which is freed when this process ends.
+    It is a name in Linux's abstract socket space, which is freed when its holder ends.
     """
-    domain = os.environ.get("ROS_DOMAIN_ID") or "0"
-    claim = socket.socket(socket.AF_UNIX)
+    lock = socket.socket(socket.AF_UNIX)
     try:
-        claim.bind(f"\0quad_il/domain/{domain}")
+        lock.bind(f"\0quad_il/{purpose}/{os.environ.get('ROS_DOMAIN_ID') or 0}")
     except OSError:
-        claim.close()
-        raise InputError(
-            f"another quad_il graph is running in ROS domain {domain}. Wait for it to end, or set "
-            "ROS_DOMAIN_ID to another number."
-        ) from None
-    return claim
+        lock.close()
+        return None
+    return lock

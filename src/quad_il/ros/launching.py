@@ -9,7 +9,7 @@ from launch.actions import DeclareLaunchArgument, OpaqueFunction, Shutdown
 from launch_ros.actions import Node
 from launch_ros.parameter_descriptions import ParameterValue
 
-from quad_il.ros.graph import LOCAL_ONLY, Graph, NodePlan
+from quad_il.ros.graph import LAUNCHER_VARIABLE, LOCAL_ONLY, LONGEST_SHUTDOWN, Graph, NodePlan
 
 
 def launch_description(graph: Graph[Any]) -> LaunchDescription:
@@ -43,11 +43,14 @@ def _action(plan: NodePlan) -> Node:
         name: ParameterValue(value, value_type=str) if isinstance(value, str) else value
         for name, value in plan.parameters.items()
     }
+    environment = {name: os.environ.get(name, value) for name, value in LOCAL_ONLY.items()}
     return Node(
         package="quad_il",
         executable=plan.executable,
         parameters=[parameters],
-        additional_env={name: os.environ.get(name, value) for name, value in LOCAL_ONLY.items()},
+        remappings=list(plan.remappings.items()),
+        additional_env={**environment, LAUNCHER_VARIABLE: str(os.getpid())},
+        sigterm_timeout=str(LONGEST_SHUTDOWN),  # by default, launch escalates after 5 s
         output="screen",
         on_exit=on_exit,
     )

@@ -4,10 +4,11 @@ The writers fill a message that the node keeps, because building one costs more 
 """
 
 import math
-from typing import Any
+from typing import Any, NamedTuple
 
 from builtin_interfaces.msg import Time
-from geometry_msgs.msg import Transform, Twist, WrenchStamped
+from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus, KeyValue
+from geometry_msgs.msg import Transform, Twist, TwistStamped, WrenchStamped
 from nav_msgs.msg import Odometry
 from trajectory_msgs.msg import MultiDOFJointTrajectory, MultiDOFJointTrajectoryPoint
 
@@ -15,6 +16,7 @@ from quad_il.flight.geometry import ORIGIN, Quat, Vec3, euler_angles, to_body, t
 from quad_il.flight.references import Setpoint
 from quad_il.flight.rotors import Wrench
 from quad_il.flight.sensors import Observation
+from quad_il.flight.telemetry import Measurement
 
 WORLD = "world"
 NANOSECONDS = 1_000_000_000
@@ -22,6 +24,10 @@ NANOSECONDS = 1_000_000_000
 
 def read_stamp(stamp: Time) -> int:
     return stamp.sec * NANOSECONDS + stamp.nanosec
+
+
+def read_time(stamp: Time) -> float:
+    return read_stamp(stamp) / NANOSECONDS
 
 
 def write_stamp(stamp: Time, time: int) -> None:
@@ -63,6 +69,13 @@ def read_odometry(message: Odometry) -> Observation:
     attitude = _read_quaternion(pose.orientation)
     velocity = to_world(attitude, read_vector(twist.linear))
     return Observation(read_vector(pose.position), velocity, attitude, read_vector(twist.angular))
+
+
+def read_measurement(message: Odometry) -> Measurement:
+    pose = message.pose.pose
+    yaw = euler_angles(_read_quaternion(pose.orientation))[2]
+    time = read_time(message.header.stamp)
+    return Measurement(time, read_vector(pose.position), math.atan2(yaw.sin, yaw.cos))
 
 
 def new_reference(drone: str) -> MultiDOFJointTrajectory:
@@ -120,3 +133,33 @@ def read_wrench(message: WrenchStamped) -> Wrench | None:
     """None if it holds a NaN or an infinity: such a command counts as silence."""
     thrust, torque = message.wrench.force.z, read_vector(message.wrench.torque)
     return Wrench(thrust, torque) if math.isfinite(thrust + sum(torque)) else None
+
+
+def velocity_message(velocity: Any, yaw_rate: float, time: int) -> TwistStamped:
+    message = TwistStamped()
+    message.header.frame_id = WORLD
+    write_stamp(message.header.stamp, time)
+    write_vector(message.twist.linear, velocity)
+    message.twist.angular.z = float(yaw_rate)
+    return message
+
+
+class Word(NamedTuple):
+    """A phase, state, mode or status. It travels as a DiagnosticArray, for that has a stamp."""
+
+    text: str
+    values: dict[str, str]
+
+
+def word_message(word: object, time: int, name: str, **values: object) -> DiagnosticArray:
+    pairs = [KeyValue(key=key, value=str(value)) for key, value in values.items()]
+    message = DiagnosticArray(status=[DiagnosticStatus(name=name, message=str(word), values=pairs)])
+    write_stamp(message.header.stamp, time)
+    return message
+
+
+def read_word(message: DiagnosticArray) -> Word:
+    if not message.status:
+        return Word("", {})
+    status = message.status[0]
+    return Word(status.message, {pair.key: pair.value for pair in status.values})

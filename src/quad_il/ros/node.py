@@ -1,5 +1,6 @@
 """What every node shares: checked parameters, diagnostics, and a way to end."""
 
+import signal
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, ClassVar, Generic
@@ -22,6 +23,7 @@ class Node(rclpy.node.Node, Generic[Model]):
 
     name: ClassVar[str]
     settings_type: type[Model]
+    ending_signals: ClassVar = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 
     def __init__(self, **options: Any) -> None:
         super().__init__(self.name, namespace=topics.NAMESPACE, **options)

@@ -5,8 +5,10 @@ import importlib
 import os
 import signal
 import sys
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+import time
+import traceback
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, nullcontext
 from typing import Any
 
 import rclpy
@@ -16,7 +18,7 @@ from rclpy.signals import SignalHandlerOptions
 from quad_il.evaluation.summary import summary
 from quad_il.formats.errors import InputError
 from quad_il.formats.run_folder import read_metrics
-from quad_il.ros.graph import LOCAL_ONLY, NodePlan
+from quad_il.ros.graph import LAUNCHER_VARIABLE, LOCAL_ONLY, LONGEST_SHUTDOWN, NodePlan, claim
 from quad_il.ros.node import Node
 
 try:
@@ -25,12 +27,16 @@ except ImportError:  # Humble
     from rclpy.executors import SingleThreadedExecutor as Executor  # type: ignore[assignment]
 
 
+_LEAVING_PAUSE = 0.05  # s for the others to hear that a process has left
+_LEAVING_PATIENCE = 3.0  # s
+
+
 def run_node(node_type: type[Node[Any]]) -> None:
     """The `main` of a node's executable."""
     try:
-        with _ros(sys.argv) as (nodes, signals):
+        with _ros(sys.argv, [node_type]) as (nodes, is_interrupted):
             nodes.append(node := node_type())
-            status = _spin(nodes, signals)
+            status = _spin(nodes, is_interrupted)
     except InputError as error:
         print(f"error: {error}", file=sys.stderr)
         status = 2
@@ -42,47 +48,80 @@ def run_node(node_type: type[Node[Any]]) -> None:
 
 def run_together(plans: Sequence[NodePlan]) -> int:
     """Run a graph's nodes on one executor, and return its exit status."""
-    with _ros([]) as (nodes, signals):
-        for plan in plans:
-            node_type = importlib.import_module(f"quad_il.ros.{plan.executable}").NODE
+    types = [importlib.import_module(f"quad_il.ros.{plan.executable}").NODE for plan in plans]
+    with _ros([], types) as (nodes, is_interrupted):
+        for node_type, plan in zip(types, plans, strict=True):
             overrides = [Parameter(name, value=value) for name, value in plan.parameters.items()]
-            nodes.append(node_type(parameter_overrides=overrides))
-        return _spin(nodes, signals)
+            nodes.append(
+                node_type(parameter_overrides=overrides, cli_args=plan.remapping_arguments)
+            )
+        return _spin(nodes, is_interrupted)
 
 
 @contextmanager
-def _ros(arguments: list[str]) -> Iterator[tuple[list[Node[Any]], list[int]]]:
-    """A ROS context, with a list for its nodes and a list of the signals received."""
+def _ros(
+    arguments: list[str], types: Sequence[type[Node[Any]]]
+) -> Iterator[tuple[list[Node[Any]], Callable[[], bool]]]:
+    """A ROS context, with a list for its nodes and a test of whether they are told to end."""
     for variable, value in LOCAL_ONLY.items():
         os.environ.setdefault(variable, value)
     # rclpy's own handlers would close the context at once, and nodes have things to finish.
     signals: list[int] = []
-    for number in (signal.SIGINT, signal.SIGTERM):
+    for number in {number for node_type in types for number in node_type.ending_signals}:
         signal.signal(number, lambda received, _: signals.append(received))
+    launcher = int(os.environ.pop(LAUNCHER_VARIABLE, 0))
+
+    def is_interrupted() -> bool:
+        # On SIGTERM, `ros2 launch` exits without a word to its nodes.
+        return bool(signals) or (launcher != 0 and os.getppid() != launcher)
+
     rclpy.init(args=arguments, signal_handler_options=SignalHandlerOptions.NO)
     nodes: list[Node[Any]] = []
     try:
-        yield nodes, signals
+        yield nodes, is_interrupted
     finally:
-        for node in nodes:
-            node.destroy_node()
-        rclpy.shutdown()
+        with _alone():
+            for node in nodes:
+                node.destroy_node()
+            rclpy.shutdown()
 
 
-def _spin(nodes: list[Node[Any]], signals: list[int]) -> int:
-    """Spin until a signal comes or a node ends, and then until all have ended."""
+@contextmanager
+def _alone() -> Iterator[None]:
+    """Leave one at a time: Fast DDS 2.14 hangs for good if it closes while hearing another leave."""
+    deadline = time.monotonic() + _LEAVING_PATIENCE
+    while (lock := claim("leaving")) is None and time.monotonic() < deadline:
+        time.sleep(_LEAVING_PAUSE / 5)
+    with lock or nullcontext():
+        time.sleep(_LEAVING_PAUSE)
+        yield
+
+
+def _spin(nodes: list[Node[Any]], is_interrupted: Callable[[], bool]) -> int:
+    """Spin until a signal comes, a node ends or a callback fails; and then until all have ended."""
     executor = Executor()
     for node in nodes:
         executor.add_node(node)
     gc.freeze()  # a full collection over numba's objects would pause a control loop for 50 ms
+    has_failed = False
 
-    while not signals and all(node.exit_status is None for node in nodes):
-        executor.spin_once(timeout_sec=0.05)
-    cause = max(node.exit_status or 0 for node in nodes)
+    def spin_once() -> None:
+        nonlocal has_failed
+        try:
+            executor.spin_once(timeout_sec=0.05)
+        except Exception:  # one node's fault must not stop a backend in this process from landing
+            if not has_failed:
+                traceback.print_exc()
+            has_failed = True
+
+    while not (has_failed or is_interrupted()) and all(node.exit_status is None for node in nodes):
+        spin_once()
+    cause = max(node.exit_status or 0 for node in nodes) or int(has_failed)
     for node in nodes:
         if node.exit_status is None:
             node.interrupt()
-    while any(node.exit_status is None for node in nodes):
-        executor.spin_once(timeout_sec=0.05)
+    deadline = time.monotonic() + LONGEST_SHUTDOWN
+    while any(node.exit_status is None for node in nodes) and time.monotonic() < deadline:
+        spin_once()
     executor.shutdown()
-    return cause or max(node.exit_status or 0 for node in nodes)
+    return cause or max(1 if node.exit_status is None else node.exit_status for node in nodes)

@@ -85,7 +85,8 @@ class SteppingNode(Node[PaceSettings]):
         if aborted:
             self.report(ERROR, f"The run is aborted: {aborted}.")
         factor = self.step / self.rate / (time.monotonic() - self._started_at)
-        scores = {**self.save(), "aborted": aborted, "real_time_factor": factor}
+        scores = {**self.save(), "real_time_factor": factor}
+        scores["aborted"] = aborted or scores.get("aborted")
         self.exit_status = int(failed(add_metrics(self.folder, scores)))
         self.results = self.folder
 

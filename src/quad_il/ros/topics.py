@@ -21,6 +21,20 @@ CHECKPOINT_LOADED = "policy/loaded"
 PROGRESS = "dagger/progress"
 SOLO = "dagger/solo"
 
+LEADER, FOLLOWER = ESCORT = ("leader", "follower")
+BATTERY = "battery"
+STATUS = "status"
+PHASE = "phase"
+PHASE_TRUE = "phase_true"
+STATE = "state"
+REQUEST = "request"
+VELOCITY_COMMAND = "cmd_vel"
+MODE = "mode"
+
+START = f"{NAMESPACE}/start"
+LAND = f"{NAMESPACE}/land"
+EMERGENCY = f"{NAMESPACE}/emergency"
+
 
 def of(drone: str, topic: str) -> str:
     return f"{NAMESPACE}/{drone}/{topic}"

@@ -79,6 +79,10 @@ class Link(Protocol):
         """The latest, however old. There is some once the link is UP."""
 
     @property
+    def blocked_for(self) -> float:
+        """s for which a send has been stuck; 0 if none is, or the transport cannot tell."""
+
+    @property
     def decks(self) -> frozenset[Deck] | None:
         """None while unknown, and where the transport cannot tell."""
 

@@ -1,0 +1,10 @@
+"""A simulated leader flies, and a follower reads its motion and responds."""
+
+from launch import LaunchDescription
+
+from quad_il.ros.graphs import GRAPHS
+from quad_il.ros.launching import launch_description
+
+
+def generate_launch_description() -> LaunchDescription:
+    return launch_description(GRAPHS["escort_sim"])

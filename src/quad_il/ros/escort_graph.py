@@ -1,0 +1,187 @@
+"""The graph `escort_sim`, and the nodes that it shares with `escort_real`."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+import numpy as np
+from pydantic import BaseModel, Field
+
+from quad_il.escort.leader import load_plans
+from quad_il.escort.mission import FSM, Mission, plan_mission
+from quad_il.escort.plans import Plan
+from quad_il.escort.policy_follower import FollowerPolicy
+from quad_il.escort.settings import EscortSettings
+from quad_il.escort.simulation import fly_escorts
+from quad_il.escort.tiers import TIERS
+from quad_il.escort.world import starting_marks
+from quad_il.flight.references import Array
+from quad_il.formats.settings import Seed, Settings, read_settings, write_yaml
+from quad_il.ros.graph import Graph, NodePlan, Output, Pace, Stepping, node
+
+Marks = Annotated[
+    list[float],
+    Field(min_length=6, max_length=6, description="m: x, y, z of the leader, then of the follower"),
+]
+
+
+class Formation(Settings):
+    settings: str = Field(default="", description="a YAML file of spacing, limits and geofence")
+
+    def read(self) -> EscortSettings:
+        if not self.settings:
+            return EscortSettings()
+        return read_settings(EscortSettings, Path(self.settings).expanduser())
+
+
+class Placement(Formation):
+    marks: Marks = [0.0, 0.0, 0.0, -1.0, 0.0, 0.0]
+
+    @property
+    def mark_array(self) -> Array:
+        return np.reshape(self.marks, (-1, 3))
+
+
+class Script(Settings):
+    leader: str = Field(
+        default="thesis", description="thesis, tour, random, a YAML script or a CSV track"
+    )
+    seed: Seed = 0
+
+
+class Following(Settings):
+    follower: str = Field(default=FSM, description="fsm, ppo, or a trained follower's file")
+    classifier: str = Field(
+        default="", description="reads the phase for the fsm: a classifier's file, ppo or ppo:FILE"
+    )
+
+
+class LeaderSettings(Script, Placement, Stepping):
+    tier: str = Field(default="realistic", pattern=f"^({'|'.join(TIERS)})$", description="the tier")
+    simulated: bool = Field(
+        default=True, description="false makes a drone fly even a recorded track"
+    )
+
+    def plan(self) -> Plan:
+        rng, mark = np.random.default_rng(self.seed), self.mark_array[0] * [1, 1, 0]
+        plan = load_plans(self.leader, self.read(), TIERS[self.tier], rng, mark=mark)[0]
+        return plan if self.simulated else Plan(plan.position, plan.phase)
+
+
+class ClassifierSettings(Formation, Stepping):
+    classifier: str = Field(default="default", description="the shipped classifier, or a file")
+
+
+class FsmSettings(Formation, Stepping):
+    phase_head: str = Field(
+        default="", description="a policy that reads the phase, in place of the topic"
+    )
+
+
+class PolicyFollowerSettings(Formation, Stepping):
+    policy: str = Field(default="ppo", description="the shipped follower, or a file")
+
+
+class Start(Settings):
+    autostart: bool = Field(
+        default=False, description="take off without waiting for /quad_il/start"
+    )
+
+
+class SupervisorSettings(Start, Placement, Stepping):
+    classified: bool = Field(default=True, description="whether a phase_classifier must be running")
+
+
+class Scoring(Output):
+    by_policy: bool = Field(default=False, description="score the follower as a policy")
+
+
+class EscortSimulatorSettings(LeaderSettings, Scoring, Pace):
+    pass
+
+
+def escort_nodes(
+    arguments: BaseModel, mission: Mission, folder: Path, marks: Array, **options: Any
+) -> tuple[list[NodePlan], dict[str, Any]]:
+    """The nodes that are the same in simulation and on hardware, and the parameters they share."""
+    write_yaml(folder / "settings.yaml", mission.settings.model_dump(mode="json"))
+    shared = {
+        "settings": str(folder / "settings.yaml"),
+        "marks": np.ravel(marks).tolist(),
+        "leader": mission.leader,
+        "tier": mission.tier_name,
+        "by_policy": mission.crew.policy_flies,
+        "out": str(folder),
+        **options,
+    }
+    chosen = dict(arguments)
+    classified = not isinstance(mission.crew.reader, FollowerPolicy)
+    nodes = [
+        node("leader", LeaderSettings, arguments, **shared),
+        node("supervisor", SupervisorSettings, arguments, classified=classified, **shared),
+    ]
+    if mission.crew.policy_flies:
+        policy = chosen["follower"]
+        nodes.append(
+            node("policy_follower", PolicyFollowerSettings, arguments, policy=policy, **shared)
+        )
+    elif classified:
+        classifier = chosen["classifier"] or None
+        nodes.append(
+            node("phase_classifier", ClassifierSettings, arguments, classifier=classifier, **shared)
+        )
+        nodes.append(node("fsm_follower", FsmSettings, arguments, **shared))
+    else:
+        head = chosen["classifier"].partition(":")[2] or "ppo"
+        nodes.append(node("fsm_follower", FsmSettings, arguments, phase_head=head, **shared))
+    return nodes, shared
+
+
+def compile_kernels(mission: Mission) -> None:
+    """Fill the cache with a flight of one tick, so that the nodes do not all compile at once."""
+    plan = mission.plans[0]
+    brief = Plan(plan.position[:2], plan.phase[:2] * 0)
+    next(
+        fly_escorts([brief], mission.crew, mission.tier, mission.settings, np.random.default_rng(0))
+    )
+
+
+class EscortSim(Output, Pace, Formation, Following):
+    leader: str = Field(
+        default="",
+        description=f"{Script.model_fields['leader'].description}; by default thesis, or random with a tier",
+    )
+    tier: str = Field(default="", description="thesis, realistic (the default) or hard")
+    autostart: bool = Field(default=True, description=Start.model_fields["autostart"].description)
+    seed: Seed = 0
+
+    def mission(self) -> Mission:
+        return plan_mission(
+            np.random.default_rng(self.seed),
+            follower=self.follower,
+            classifier=self.classifier,
+            leader=self.leader,
+            tier=self.tier,
+            settings_file=Path(self.settings) if self.settings else None,
+        )
+
+
+def _check(arguments: EscortSim) -> dict[str, Any]:
+    mission = arguments.mission()
+    compile_kernels(mission)
+    return mission.resolved()
+
+
+def _nodes(arguments: EscortSim, folder: Path) -> list[NodePlan]:
+    mission = arguments.mission()
+    marks = starting_marks(mission.plans[0], mission.settings)
+    nodes, shared = escort_nodes(arguments, mission, folder, marks)
+    return [node("escort_simulator", EscortSimulatorSettings, arguments, **shared), *nodes]
+
+
+ESCORT_SIM = Graph(
+    "escort_sim",
+    "A simulated leader flies, and a follower reads its motion and responds.",
+    EscortSim,
+    _check,
+    _nodes,
+)
