@@ -34,7 +34,7 @@ class Formation(Settings):
 
 
 class Placement(Formation):
-    marks: Marks = [0.0, 0.0, 0.0, -1.0, 0.0, 0.0]
+    marks: Marks = Field(default=[0.0, 0.0, 0.0, -1.0, 0.0, 0.0])
 
     @property
     def mark_array(self) -> Array:
@@ -148,7 +148,7 @@ def compile_kernels(mission: Mission) -> None:
 class EscortSim(Output, Pace, Formation, Following):
     leader: str = Field(
         default="",
-        description=f"{Script.model_fields['leader'].description}; by default thesis, or random with a tier",
+        description="thesis, tour, random (the default with a tier), a YAML script or a CSV track",
     )
     tier: str = Field(default="", description="thesis, realistic (the default) or hard")
     autostart: bool = Field(default=True, description=Start.model_fields["autostart"].description)

@@ -69,6 +69,7 @@ def node(
     executable: str,
     settings: type[BaseModel],
     arguments: BaseModel,
+    /,
     *,
     expendable: bool = False,
     use_sim_time: bool = True,

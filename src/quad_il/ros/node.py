@@ -23,7 +23,7 @@ class Node(rclpy.node.Node, Generic[Model]):
 
     name: ClassVar[str]
     settings_type: type[Model]
-    ending_signals: ClassVar = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+    ending_signals: ClassVar[tuple[int, ...]] = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 
     def __init__(self, **options: Any) -> None:
         super().__init__(self.name, namespace=topics.NAMESPACE, **options)

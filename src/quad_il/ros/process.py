@@ -88,7 +88,7 @@ def _ros(
 
 @contextmanager
 def _alone() -> Iterator[None]:
-    """Leave one at a time: Fast DDS 2.14 hangs for good if it closes while hearing another leave."""
+    """Leave one at a time: Fast DDS 2.14 hangs if it closes while it hears another leave."""
     deadline = time.monotonic() + _LEAVING_PATIENCE
     while (lock := claim("leaving")) is None and time.monotonic() < deadline:
         time.sleep(_LEAVING_PAUSE / 5)

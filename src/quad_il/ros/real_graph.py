@@ -136,8 +136,8 @@ def _check_plan(mission: Mission, leader: Robot, positioning: Positioning) -> No
     x, y, z = positions[0]
     if math.dist((x, y), leader.mark[:2]) > positioning.mark_tolerance or z > GROUND_HEIGHT:
         raise InputError(
-            f"'{mission.leader}' starts at [{x:.2f}, {y:.2f}, {z:.2f}], and {leader.name} stands at "
-            f"{list(leader.mark)}. A track must start on the ground, at the leader's mark."
+            f"'{mission.leader}' starts at [{x:.2f}, {y:.2f}, {z:.2f}], and {leader.name} stands "
+            f"at {list(leader.mark)}. A track must start on the ground, at the leader's mark."
         )
 
 
