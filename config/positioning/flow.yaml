@@ -6,6 +6,5 @@ flight_time: 60        # s
 mark_tolerance: 0.1    # m
 settings:
   spacing: 0.8         # m: 0.6 and an allowance for drift. The orbit is 0.2 m wider
-  trail_distance: 1.2  # m
   speed_max: 1.2       # m/s
   geofence: {x: [-3.5, 3.5], y: [-3.5, 3.5], ceiling: 2.0}

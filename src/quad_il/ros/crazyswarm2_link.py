@@ -141,15 +141,14 @@ class Crazyswarm2Link(Commands):
             self._call("arm", Arm.Request(arm=arguments[0]))
         elif order is Order.EMERGENCY_STOP:
             self._call("emergency", Empty.Request())
-        elif order is not Order.STOP:
+        elif order is Order.NOTIFY_STOP:
             # There is no stop setpoint here. After the notice, the idle planner stops the motors.
             self._call("notify_setpoints_stop", NotifySetpointsStop.Request())
-        if order is Order.LAND:
-            height, seconds = arguments
-            self._call(
-                "land",
-                Land.Request(height=float(height), duration=Duration(seconds=seconds).to_msg()),
-            )
+        elif order is Order.LAND:
+            # The plan goes first and waits for the notice, so that the motors never pause.
+            height, duration = float(arguments[0]), Duration(seconds=arguments[1]).to_msg()
+            self._call("land", Land.Request(height=height, duration=duration))
+            self._call("notify_setpoints_stop", NotifySetpointsStop.Request())
 
     def _call(self, service: str, request: Any) -> None:
         calls = self._calls[service] = [
