@@ -32,4 +32,4 @@ WIRE_TYPES := $(CURDIR)/.venv/wire_types
 	touch $@
 
 test: lint $(if $(shell command -v c++),.venv/wire_types/built)
-	$(BIN)/pytest
+	$(BIN)/pytest --numprocesses 3 --dist worksteal

@@ -13,11 +13,12 @@ from hypothesis import settings
 
 from quad_il.control.policy import load_policy
 from quad_il.flight.airframe import load_airframe
+from quad_il.ros.graph import claim
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
 
-# Domains up to 101 are safe on Linux. Starting from the process id keeps two test runs apart.
+# Domains up to 101 are safe on Linux.
 _DOMAINS = (1 + (os.getpid() * 37 + index) % 100 for index in itertools.count())
 
 
@@ -40,8 +41,13 @@ def shipped_policy():
 def ros_domain(monkeypatch):
     """A ROS domain of this test's own, on this host only."""
     pytest.importorskip("rclpy")
-    monkeypatch.setenv("ROS_DOMAIN_ID", str(next(_DOMAINS)))
     monkeypatch.setenv("ROS_AUTOMATIC_DISCOVERY_RANGE", "LOCALHOST")
+    for domain in _DOMAINS:
+        monkeypatch.setenv("ROS_DOMAIN_ID", str(domain))
+        if lock := claim("test"):  # tests run side by side
+            break
+    with lock:
+        yield
 
 
 @pytest.fixture

@@ -10,6 +10,7 @@ from contextlib import contextmanager
 import rclpy
 from rclpy.executors import SingleThreadedExecutor
 from rclpy.signals import SignalHandlerOptions
+from std_srvs.srv import Trigger
 
 from quad_il.formats.settings import write_yaml
 from quad_il.ros import qos
@@ -17,16 +18,20 @@ from quad_il.ros.graphs import GRAPHS
 
 
 class Processes:
-    """A graph with one process per node, as a launch file starts it."""
+    """A graph with one process per node, as a launch file starts it.
 
-    def __init__(self, graph, folder, arguments):
+    `preludes` are lines of Python, by node, that its process runs first.
+    """
+
+    def __init__(self, graph, folder, arguments, preludes=None):
         given = {name: str(value) for name, value in arguments.items()}
         self.folder, plans = GRAPHS[graph].prepare({**given, "out": str(folder)})
         self.nodes, self._logs = {}, {}
         for plan in plans:
             parameters = folder.with_name(f"{folder.name}-{plan.executable}.yaml")
             write_yaml(parameters, {"/**": {"ros__parameters": dict(plan.parameters)}})
-            program = f"from quad_il.ros.{plan.executable} import main; main()"
+            prelude = (preludes or {}).get(plan.executable, "")
+            program = f"{prelude}\nfrom quad_il.ros.{plan.executable} import main; main()"
             command = [sys.executable, "-c", program, *plan.remapping_arguments]
             command += ["--params-file", parameters]
             self._logs[plan.executable] = parameters.with_suffix(".log")
@@ -67,6 +72,13 @@ class Probe:
     def listen(self, kind, topic, profile=qos.RELIABLE):
         self.node.create_subscription(kind, topic, self.heard[topic].append, profile)
         return self.heard[topic]
+
+    def call(self, service):
+        client = self.node.create_client(Trigger, service)
+        self.until(client.service_is_ready)
+        reply = client.call_async(Trigger.Request())
+        self.until(reply.done)
+        return reply.result()
 
     def until(self, condition, timeout=120):
         deadline = time.monotonic() + timeout

@@ -21,6 +21,7 @@ from quad_il.safety.orders import INTERRUPTED, Status
 from quad_il.safety.preflight import load_positioning
 from quad_il.safety.supervisor import Situation, Supervisor
 from simulated_link import SimulatedLinks
+from software_drones import violations
 
 NAMES = ("leader", "follower")
 NODES = ("leader node", "follower node", "phase classifier")
@@ -37,14 +38,12 @@ class Flight:
     build: Build | None = None
     arguments: dict = field(default_factory=dict)
     start_after: float = 0.0
-    fleet: object = None
+    standing: object = None  # a fleet with the drones' true places, if those are not their marks
 
     def __post_init__(self):
         arguments = EscortReal(seed=self.seed, **self.arguments)
         self.plan, robots = arguments.mission()
-        if self.fleet:
-            robots = self.fleet.roles()
-        self.room = Room.of((self.fleet or load_fleet()).robots.values(), self.build, self.seed)
+        self.room = Room.of((self.standing or load_fleet()).robots.values(), self.build, self.seed)
         for fault in self.faults:
             self.room.inject(*parse_fault(fault))
         self.links = SimulatedLinks(self.room)
@@ -73,18 +72,8 @@ class Flight:
         return self.mission.ending.reason
 
     def violations(self, unreachable=()):
-        metrics = self.room.metrics()
-        found = ["the mission never ended"] * (self.mission.status is not Status.ENDED)
-        if metrics["least_separation_m"] < 0.3:
-            found.append(f"separation {metrics['least_separation_m']:.2f} m")
-        for name, drone in metrics["drones"].items():
-            if name not in unreachable:
-                found += [
-                    f"{name} {key}" for key in ("airborne", "locked", "crashed") if drone[key]
-                ]
-                if (hardest := max(drone["touchdown_speeds_m_s"], default=0)) >= 0.5:
-                    found.append(f"{name} touched down at {hardest:.2f} m/s")
-        return found
+        unended = ["the mission never ended"] * (self.mission.status is not Status.ENDED)
+        return unended + violations(self.room, unreachable)
 
     def _has(self, mishap):
         began = self.armed_at is not None and mishap in self.mishaps

@@ -28,6 +28,19 @@ def serving(*faults, build=None, fleet=None):
             thread.join()
 
 
+def violations(room, unreachable=()):
+    """What the true flights show to be unsafe, now that they are over."""
+    metrics, found = room.metrics(), []
+    if metrics["least_separation_m"] < 0.3:
+        found.append(f"separation {metrics['least_separation_m']:.2f} m")
+    for name, drone in metrics["drones"].items():
+        if name not in unreachable:
+            found += [f"{name} {key}" for key in ("airborne", "locked", "crashed") if drone[key]]
+            if (hardest := max(drone["touchdown_speeds_m_s"], default=0)) >= 0.5:
+                found.append(f"{name} touched down at {hardest:.2f} m/s")
+    return found
+
+
 def until(condition, meanwhile=lambda: None, timeout=60):
     deadline = time.monotonic() + timeout
     while not condition():

@@ -3,6 +3,7 @@
 import functools
 import logging
 import struct
+import warnings
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -13,7 +14,8 @@ from quad_il.hardware.outbox import Command, Order
 from quad_il.safety.link import TELEMETRY_RATE, LinkError, SupervisorBits, Telemetry
 
 try:
-    import cflib.crtp
+    with warnings.catch_warnings():  # cflib would turn on every library's deprecation warnings
+        import cflib.crtp
     from cflib.crazyflie import Crazyflie
     from cflib.crazyflie.log import LogConfig
     from cflib.crazyflie.supervisor import Supervisor  # noqa: F401 (older releases lack it)
@@ -39,11 +41,12 @@ _TABLE_ENTRY, _TABLE_SIZE = 2, 3
 # cflib names no expected reply for its first two requests, so it would never repeat them.
 _GREETINGS = {(CRTPPort.LINKCTRL, 1): tuple(b"Bitcraze"), (CRTPPort.PLATFORM, 1): (0,)}
 
+# A `LinkError` says in one line what cflib would print as a traceback.
+logging.getLogger("cflib").addHandler(logging.NullHandler())
+
 
 @functools.cache
 def load_drivers() -> None:
-    # A `LinkError` says in one line what cflib would print as a traceback.
-    logging.getLogger("cflib").addHandler(logging.NullHandler())
     if not cflib.crtp.CLASSES:
         cflib.crtp.init_drivers()
 

@@ -160,8 +160,11 @@ class Mission:
         drifts = [drift for _, drift in self._drifts.values()]
         elapsed, spacing = now - self._since, self._limits.spacing
         velocity = landing_velocities(self._stage.estimates, elapsed, spacing, drifts)
-        for index in self._drifts:
-            velocity[index] = 0.0, 0.0, -TOUCHDOWN_SPEED
+        for index, craft in enumerate(self.crafts):
+            if craft.watch.is_low(now) and craft.is_streaming and index not in self._drifts:
+                authority[index] = Authority.PLAYED  # giving way here, it would skid and tip over
+            if index in self._drifts or authority[index] is Authority.PLAYED:
+                velocity[index] = 0.0, 0.0, -TOUCHDOWN_SPEED
         motors_on = [
             c.is_streaming and not (c.has_settled or c.watch.is_downed) for c in self.crafts
         ]

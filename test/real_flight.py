@@ -1,0 +1,102 @@
+"""`escort_real` in real time: a process per node, real DDS, real cflib, and software drones."""
+
+import subprocess
+import sys
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from quad_il.formats.run_folder import read_metrics
+from quad_il.formats.settings import write_yaml
+from ros_tools import Processes
+from software_drones import serving, until, violations
+
+HOVER = [{"hover": 30}, {"land": {}}]
+HOP = [{"hover": 1.5}, {"move": {"by": [0.6, 0, 0]}}, {"land": {"speed": 0.4}}]
+
+# Preludes that break a node's process once the file `sabotage` exists.
+_SABOTAGED = "import os; sabotaged = lambda: os.path.exists({trigger!r})\n"
+SENDS_NAN = """
+from quad_il.ros import messages
+sound = messages.velocity_message
+messages.velocity_message = lambda velocity, *rest: sound(
+    velocity * (float("nan") if sabotaged() else 1), *rest
+)
+"""
+SENDS_ABSURD = SENDS_NAN.replace('* (float("nan") if sabotaged() else 1)', "+ 1e4 * sabotaged()")
+RAISES = SENDS_NAN.replace('float("nan")', "1 / 0")
+BLOCKS_FOLLOWER = """
+import threading
+from cflib.crtp.udpdriver import UdpDriver
+sound = UdpDriver.send_packet
+def send_packet(driver, packet):
+    if sabotaged() and threading.current_thread().name.startswith("follower"):
+        threading.Event().wait()
+    sound(driver, packet)
+UdpDriver.send_packet = send_packet
+"""
+
+
+@dataclass
+class RealFlight:
+    graph: Processes
+    room: object
+    backend: subprocess.Popen
+
+    @property
+    def metrics(self):
+        return read_metrics(self.graph.folder)
+
+    def until_aloft(self):
+        def is_aloft():
+            assert self.backend.poll() is None, self.metrics
+            return min(drone.truth.position.z for drone in self.room.drones.values()) > 0.35
+
+        until(is_aloft)
+
+    def sabotage(self):
+        self.graph.folder.with_name("sabotage").touch()
+
+    def ending(self, unreachable=()):
+        """Wait for the end, check that it was safe, and return the reason."""
+        self.backend.wait(120)
+        reachable = [drone for name, drone in self.room.drones.items() if name not in unreachable]
+        # While it counts as flying, a drone that is left alone can still lock.
+        until(lambda: not any(drone.firmware.supervisor.flying for drone in reachable))
+        assert violations(self.room, unreachable) == []
+        assert self.backend.returncode == ("aborted" in self.metrics and bool(self.metrics["aborted"]))
+        return self.metrics["ending"]
+
+    def refusal(self):
+        reason = self.ending(unreachable=self.room.drones)
+        assert not self.room.metrics()["motors_ran"]
+        return reason
+
+
+@contextmanager
+def real_flight(folder, *faults, steps=HOVER, build=None, preludes=None, server=None, **arguments):
+    """With `server`, a kind of Crazyswarm2 server and the changes to its fleet file, join one."""
+    write_yaml(folder / "leader.yaml", {"height": 0.5, "steps": steps})
+    with serving(*faults, build=build) as (fleet, room), ExitStack() as stack:
+        write_yaml(folder / "fleet.yaml", fleet.raw)
+        if server:
+            write_yaml(folder / "server.yaml", fleet.amended(server[1]).raw)
+            stack.enter_context(_bridge(folder / "server.yaml", server[0]))
+        backend = "crazyswarm2" if server else "cflib"
+        given = {"backend": backend, "autostart": True} | arguments
+        given |= {"fleet": folder / "fleet.yaml", "leader": folder / "leader.yaml"}
+        trigger = _SABOTAGED.format(trigger=str(folder / "sabotage"))
+        preludes = {node: trigger + code for node, code in (preludes or {}).items()}
+        graph = stack.enter_context(Processes("escort_real", folder / "run", given, preludes))
+        yield RealFlight(graph, room, graph.nodes[f"{backend}_backend"])
+
+
+@contextmanager
+def _bridge(fleet, kind):
+    command = [sys.executable, Path(__file__).with_name("bridge_server.py"), fleet, kind]
+    with subprocess.Popen(command, stdout=subprocess.PIPE) as process:
+        try:
+            assert process.stdout.readline() == b"serving\n"
+            yield
+        finally:
+            process.kill()
