@@ -39,6 +39,7 @@ setup(
         "matplotlib>=3.6",
         "numba>=0.60",
         "numpy>=1.26",
+        "pillow>=9.1",
         "pydantic>=2.7",
         "pytorch-optimizer>=3.4",
         "rich>=13",

@@ -69,6 +69,9 @@ class FsmFollower:
         velocity = np.empty((len(state), 3))
         motions, estimates = self._history.motions, self._pilot.estimates
         guide(velocity, state, motions, estimates, self._anchors, self._formation)
+        # While a landing is read but not yet believed, do not go down with the leader.
+        suspects = (reading.phase == Phase.LAND) & ((state == State.ORBIT) | (state == State.TRAIL))
+        velocity[suspects, 2] = np.maximum(velocity[suspects, 2], 0.0)
         return velocity
 
     def _events(self, reading: Reading) -> dict[Event, Flags]:
@@ -80,8 +83,9 @@ class FsmFollower:
         hovers, moves, lands = (believed == signal.value for signal in SIGNALS)
 
         # A descent cannot be undone, so the classifier's word alone does not start one.
-        rests = lands & (leader["height"] < GROUND_HEIGHT)
-        self._leader_rest = (self._leader_rest + pilot.elapsed * rests) * lands
+        reads_land = has_data & (phase == Phase.LAND)
+        rests = reads_land & (leader["height"] < GROUND_HEIGHT)
+        self._leader_rest = (self._leader_rest + pilot.elapsed * rests) * reads_land
         in_place = (height > self._anchors[:, 2] - _IN_PLACE) | (self.on_land != State.CLIMB)
         in_place &= np.abs(self._offset()) > self._formation.trail - 2 * _IN_PLACE
         wait = np.where(in_place, LEADER_REST, LEADER_REST + _LONGEST_WAIT)

@@ -19,6 +19,8 @@ from quad_il.safety.limits import GROUND_HEIGHT, TOUCHDOWN_SPEED
 from quad_il.safety.reckoning import VELOCITY_LAG
 
 RANDOM = "random"
+_SPIN_UP_TICKS = 6  # before take-off, in which the rotors come up to speed
+_IDLING_SINK = 0.05  # m/s asked for meanwhile, which keeps the drone on the floor
 _POSITION_GAIN = 1.0  # 1/s
 _CORRECTION_MAX = 0.2  # m/s on each axis, so that a leader that was held up does not rush
 
@@ -84,9 +86,10 @@ class Leader:
         velocity += pull.clip(-_CORRECTION_MAX, _CORRECTION_MAX) * pilot.is_located[:, None]
 
         phase, is_over = self._phase[tick + 1], tick >= self._last_tick
-        has_started = tick >= self._first_tick
+        has_started = tick >= self._first_tick - _SPIN_UP_TICKS
         is_low = position[:, 2] < GROUND_HEIGHT
-        settles = (phase == Phase.LAND) & (is_over | is_low)
+        settles = (phase == Phase.LAND) & (is_over | is_low) & (tick > self._first_tick)
+        velocity[tick < self._first_tick] = (0, 0, -_IDLING_SINK)
         velocity[settles, 2] = -TOUCHDOWN_SPEED  # wherever the floor turns out to be
         self._is_down = settles & (self._is_down | pilot.has_touched_down)
         request = pilot.request(velocity, has_started & ~self._is_down | self._played)

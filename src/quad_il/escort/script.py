@@ -116,13 +116,13 @@ def _add(
 ) -> None:
     """Add a leg, unless it cannot be flown."""
     too_fast = (
-        speed > math.hypot(limits.speed_max, limits.vertical_speed_max)
-        or np.hypot(*velocities[:, :2].T).max() > limits.speed_max + 1e-6
+        speed > math.hypot(limits.leader_speed_max, limits.vertical_speed_max)
+        or np.hypot(*velocities[:, :2].T).max() > limits.leader_speed_max + 1e-6
         or np.abs(velocities[:, 2]).max() > limits.vertical_speed_max + 1e-6
     )
     if too_fast:
         raise InputError(
-            f"{place}: a speed of {speed:g} m/s is beyond the limits of {limits.speed_max:g} m/s "
+            f"{place}: a speed of {speed:g} m/s is beyond the leader's limits of {limits.leader_speed_max:g} m/s "
             f"horizontally and {limits.vertical_speed_max:g} m/s vertically. Lower it."
         )
     path = np.vstack([route.preview(velocities), route.position + velocities.sum(axis=0) * TICK])

@@ -11,6 +11,7 @@ from quad_il.safety.limits import Limits
 from quad_il.safety.plane import Codes
 
 TICK = 0.05  # s: the thesis's 20 Hz
+_LEADER_SPEED_SHARE = 0.75
 ORBIT_CLEARANCE = 0.2  # m between the orbit and the spacing
 
 
@@ -60,6 +61,11 @@ class EscortSettings(SettingsFile, Limits):
     def ring(self) -> float:
         """m, the radius that is flown."""
         return max(self.orbit_radius, self.spacing + ORBIT_CLEARANCE)
+
+    @property
+    def leader_speed_max(self) -> float:
+        """m/s. The rest of the speed limit is the followers', to catch up and go around."""
+        return _LEADER_SPEED_SHARE * self.speed_max
 
     @property
     def trail(self) -> float:

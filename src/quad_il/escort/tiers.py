@@ -98,7 +98,7 @@ def _random_move(
     """Drawn again until it leaves a follower room between it and the walls."""
     for attempt in range(_ATTEMPTS):
         speed = 0.5 if tier.kinematic else rng.uniform(0.1, 1.2)
-        speed = min(speed, 0.6 * settings.speed_max)
+        speed = min(speed, settings.leader_speed_max)
         distance = speed * seconds * (1 - attempt / _ATTEMPTS)
         is_curved = not tier.kinematic and rng.random() < 0.5
         turn = is_curved * rng.uniform(-1, 1) * distance / _TIGHTEST_TURN

@@ -4,8 +4,9 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from matplotlib.animation import FuncAnimation, PillowWriter
+from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.ticker import MultipleLocator
+from PIL import Image
 
 from quad_il.escort.machine import State
 from quad_il.escort.settings import Phase
@@ -15,6 +16,7 @@ from quad_il.evaluation.figures import blank_figure
 
 _FRAMES_PER_SECOND = 10
 _MOST_FRAMES = 300  # a longer flight is shown faster
+_COLOURS = 48
 _TAIL = 5.0  # s
 
 
@@ -26,6 +28,9 @@ def animate_escort(path: Path, log: EscortLog) -> None:
         drawing.set_layout_engine("none")
         axes: Any = drawing.add_axes((0, 0.02, 1, 0.98), projection="3d")
         _frame_the_flight(axes, positions.reshape(-1, 3))
+        canvas = FigureCanvasAgg(drawing)
+        canvas.draw()
+        background = canvas.copy_from_bbox(drawing.bbox)
         marks = [
             (
                 axes.plot([], [], [], color=drone_colour(drone), alpha=0.7)[0],
@@ -37,7 +42,7 @@ def animate_escort(path: Path, log: EscortLog) -> None:
         signal = drawing.text(0.03, 0.94, "", color=drone_colour(0), weight="bold")
         response = drawing.text(0.03, 0.88, "", color=drone_colour(1), weight="bold")
 
-        def show(row: int) -> list[Any]:
+        def frame(row: int) -> Image.Image:
             recent = slice(np.searchsorted(time, time[row] - _TAIL), row + 1)
             for drone, (tail, body) in enumerate(marks):
                 x, y, z = positions[row, drone]
@@ -47,10 +52,15 @@ def animate_escort(path: Path, log: EscortLog) -> None:
             signal.set_text(f"leader: {Phase(log.phase_true[row])!s}")
             read, state = Phase(log.phase[row, 0]), State(log.state[row, 0])
             response.set_text(f"follower: reads {read!s}, state {state!s}")
-            return []
+            canvas.restore_region(background)
+            for artist in (*axes.lines, *drawing.texts):
+                drawing.draw_artist(artist)
+            return Image.fromarray(np.asarray(canvas.buffer_rgba())).convert("RGB")
 
-        animation = FuncAnimation(drawing, show, rows.tolist())
-        animation.save(path, PillowWriter(fps=_FRAMES_PER_SECOND))
+        # With one palette and no dithering, a frame stores only the pixels that changed.
+        palette = frame(rows[len(rows) // 2]).quantize(_COLOURS, Image.Quantize.MAXCOVERAGE)
+        first, *rest = (frame(row).quantize(palette=palette, dither=Image.Dither.NONE) for row in rows)
+    first.save(path, save_all=True, append_images=rest, duration=1000 // _FRAMES_PER_SECOND, loop=0)
 
 
 def _frame_the_flight(axes: Any, positions: Any) -> None:

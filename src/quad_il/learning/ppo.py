@@ -7,13 +7,14 @@ from typing import NamedTuple
 
 import numpy as np
 import torch
-from pytorch_optimizer import SOAP
 from torch import Tensor, nn
 
 from quad_il.control.network import Floats, Layer, Network, Scaling
 from quad_il.escort.classifier import PHASE_OUTPUTS
+from quad_il.escort.features import LEADER_FEATURES
 from quad_il.escort.policy_follower import ACTIONS, FOLLOWER_FEATURES
 from quad_il.escort.task import EPISODE_TICKS, FollowerTask
+from quad_il.flight.references import Array
 from quad_il.learning.perceptron import Perceptron, fit_scaling, one_thread
 
 HIDDEN = (256, 256)
@@ -27,12 +28,13 @@ _LEAST_FEATURE_SCALE = 0.1
 class Tuning:
     flights: int = 32  # an iteration
     epochs: int = 2
-    batch_size: int = 1024
+    batch_size: int = 512
     learning_rate: float = 1e-3  # at first; it decays linearly to zero
-    spread: float = 0.3  # m/s, of the actions at first
-    value_weight: float = 0.5
-    phase_weight: float = 0.5
-    preconditioning: int = 20  # updates between refreshes of the optimiser's basis
+    spread: float = 0.5  # m/s, of the actions at first
+    value_weight: float = 0.1
+    phase_weight: float = 0.1
+    horizon: float = 60.0  # ticks for which the critic first assumes a miss to last
+    leader_scale: float = 5.0  # shrinks the leader's many features, which steering hardly needs
 
 
 class Rollout(NamedTuple):
@@ -51,7 +53,7 @@ class Progress(NamedTuple):
     mean_return: float  # of an episode, with the exploring actions
 
 
-def advantages(rewards: Floats, values: Floats) -> Floats:
+def advantages(rewards: Array, values: Array) -> Array:
     """Generalised advantage estimates. `values` has one row more: the state where time ran out."""
     estimates = rewards + DISCOUNT * values[1:] - values[:-1]
     for tick in reversed(range(len(rewards) - 1)):
@@ -76,6 +78,7 @@ class Ppo:
             self._perceptron.weights[-1].mul_(0.01)  # it starts by holding still
         self._log_spread = nn.Parameter(torch.full((len(ACTIONS),), math.log(tuning.spread)))
         self._scaling = fit_scaling(self._task.survey(), _LEAST_FEATURE_SCALE)
+        self._scaling.scale[-len(LEADER_FEATURES) :] *= tuning.leader_scale
 
     @property
     def network(self) -> Network:
@@ -87,12 +90,8 @@ class Ppo:
 
     def train(self, iterations: int) -> Iterator[Progress]:
         tuning = self._tuning
-        optimiser = SOAP(
-            [*self._perceptron.parameters(), self._log_spread],
-            betas=(0.9, 0.99),
-            weight_decay=0.0,
-            precondition_frequency=tuning.preconditioning,
-        )
+        parameters = [*self._perceptron.parameters(), self._log_spread]
+        optimiser = torch.optim.Adam(parameters, eps=1e-5, fused=True)
         with one_thread():
             for iteration in range(iterations):
                 rollout, mean_return = self._collect()
@@ -119,12 +118,16 @@ class Ppo:
             after, reward, flown = self._task.step(action)
             rows.append((inputs, action, outputs[:, -1], reward, flown, *seen[1:]))
             seen = after
-        inputs, actions, values, rewards, flown, phases, known = map(
+        inputs, actions, values, rewards, flown, phases, known, misses = map(
             np.array, zip(*rows, strict=True)
         )
 
         values = np.vstack([values, self._evaluate(seen.features)[1][:, -1]])
-        gains = advantages((rewards / _VALUE_SCALE).astype(np.float32), values)
+        # The critic learns only what differs from a guess made from the true miss. With the guess,
+        # an action is credited in the tick that it moves the drone, from the first iteration on.
+        guesses = -self._tuning.horizon * np.vstack([misses, seen.miss])
+        gains = advantages(rewards / _VALUE_SCALE, values + guesses / _VALUE_SCALE)
+        gains = gains.astype(np.float32)
         standardised = (gains - gains[flown].mean()) / gains[flown].std()
         densities = self._log_density(noise).numpy()
         columns = (inputs, actions, densities, standardised, gains + values[:-1], phases, flown)

@@ -30,8 +30,8 @@ from quad_il.safety.plane import (
 from quad_il.safety.reckoning import Reckoning
 
 SEPARATION_MARGIN = 0.09  # m, kept on top of the spacing even when the sensing is perfect
-_SCATTERS = 2.5  # more margin, in units of the measurements' scatter
-_DOUBT_SPEED = 0.2  # m/s at which the margin around an unheard drone grows
+_SCATTERS = 3.0  # more margin, in units of the measurements' scatter
+_DOUBT_SPEED = 0.3  # m/s at which the margin around an unheard drone grows
 _DOUBT_MAX = 0.7  # m
 _LOST_MARGIN = 0.3  # m more, around a drone that takes no commands
 _APPROACH_GAIN = 3.0  # m/s allowed for each metre of room to a drone or to the ground
