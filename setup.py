@@ -13,6 +13,26 @@ NODES = [
     "nn_controller",
     "command_mux",
     "dagger_trainer",
+    "escort_simulator",
+    "leader",
+    "phase_classifier",
+    "fsm_follower",
+    "policy_follower",
+    "supervisor",
+    "cflib_backend",
+    "crazyswarm2_backend",
+]
+INTERFACE_GENERATORS = [
+    "ament-cmake",
+    "ament-cmake-gmock",
+    "ament-cmake-gtest",
+    "ament-cmake-include-directories",
+    "ament-cmake-pytest",
+    "ament-cmake-ros",
+    "ament-package",
+    "python-cmake-module",
+    "rosidl-core-generators",
+    "rosidl-default-generators",
 ]
 
 
@@ -53,7 +73,15 @@ setup(
     extras_require={
         # These wheels would shadow a real ROS 2 installation, so they are never a plain dependency.
         "ros": ["ros-jazzy-rclpy[fastrtps]", "ros-jazzy-common-interfaces"],
+        # cflib is GPLv3 and needs NumPy 2.
+        "crazyflie": ["cflib>=0.1.34,<0.2"],
         "dev": ["hypothesis", "import-linter", "mypy", "pytest", "pytest-timeout", "ruff"],
+        # What builds test/wire_types with those wheels.
+        "wire-types": [
+            "catkin-pkg",
+            "cmake",
+            *(f"ros-jazzy-{name}" for name in INTERFACE_GENERATORS),
+        ],
         # colcon runs pytest for a package that names it here.
         "test": ["hypothesis", "pytest", "pytest-timeout"],
     },

@@ -6,6 +6,8 @@ import typer
 
 from quad_il.cli import (
     classify,
+    doctor,
+    emulate,
     escort,
     fly,
     run,
@@ -29,6 +31,8 @@ app.command()(fly.fly)
 app.command()(escort.escort)
 app.command()(classify.classify)
 app.command()(run.run)
+app.command()(emulate.emulate)
+app.command()(doctor.doctor)
 app.add_typer(train, name="train")
 train.command("controller")(train_controller.train_controller)
 train.command("classifier")(train_classifier.train_classifier)
