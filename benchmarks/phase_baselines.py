@@ -134,7 +134,9 @@ def report(name, metrics):
 
 
 def main():
-    print(f"% right, its interval, % right {SETTLING} s after a switch, delay (s), false landings/h")
+    print(
+        f"% right, its interval, % right {SETTLING} s after a switch, delay (s), false landings/h"
+    )
     for name, tier in TIERS.items():
         tuning, test = watch(tier, 300, seed=100), watch(tier, 1000, seed=101)
         ours = judged(test, test.phase)

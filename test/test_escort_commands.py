@@ -16,10 +16,14 @@ def columns(path):
 
 def test_escort_leaves_a_run_folder_whose_logs_give_its_metrics(quad_il, tmp_path):
     metrics = quad_il("escort", "--out", "run", "--json")
-    leader, follower = (columns(tmp_path / "run" / f"{name}.csv") for name in ("leader", "follower"))
+    leader, follower = (
+        columns(tmp_path / "run" / f"{name}.csv") for name in ("leader", "follower")
+    )
     assert list(leader)[:15] == ["t", *MOTION_COLUMNS, "phase_true"]
     assert list(follower)[:16] == ["t", *MOTION_COLUMNS, "phase", "state"]
-    assert metrics["accuracy"] == pytest.approx(np.mean((leader["phase_true"] == follower["phase"])[20:]))
+    assert metrics["accuracy"] == pytest.approx(
+        np.mean((leader["phase_true"] == follower["phase"])[20:])
+    )
     apart = [leader[axis].astype(float) - follower[axis].astype(float) for axis in "xy"]
     assert metrics["min_separation_m"] == pytest.approx(np.hypot(*apart).min(), abs=1e-5)
     assert len(list((tmp_path / "run").glob("*.png"))) == 4
@@ -54,7 +58,10 @@ def test_classify_writes_a_row_for_each_row_with_its_own_time(quad_il, tmp_path)
         (["escort", "--tier", "easy"], "thesis, realistic, hard"),
         (["escort", "--followers", "3"], "flies one"),
         (["escort", "--follower", "pid"], "neither fsm, ppo nor a file"),
-        (["escort", "--follower", SHIPPED / "classifiers/default.safetensors"], "not a quad_il follower"),
+        (
+            ["escort", "--follower", SHIPPED / "classifiers/default.safetensors"],
+            "not a quad_il follower",
+        ),
         (["classify", "slow.csv"], "slow.csv: its rows come at 1 Hz"),
         (["classify", "slow.csv", "other/slow.csv"], "both be written"),
     ],

@@ -75,7 +75,9 @@ def test_the_slot_slides_around_to_the_trailing_point_within_its_speed():
         ((0, 0, np.maximum(1 - 0.3 * TIME, 0)), (1, 0, 1), 1 + (TIME > 0), "follower in the air"),
     ],
 )
-def test_a_flight_that_went_wrong_fails_the_run_and_is_kept(tmp_path, leader, follower, phase, verdict):
+def test_a_flight_that_went_wrong_fails_the_run_and_is_kept(
+    tmp_path, leader, follower, phase, verdict
+):
     logs = [made_up((0, 0, 1), (0.5, 0, 1), Phase.HOVER), made_up(leader, follower, phase)]
     metrics, _ = save_escort(tmp_path, logs, SETTINGS)
     assert failed(metrics)

@@ -83,7 +83,11 @@ def test_the_geofence_and_the_floor_stop_a_drone_at_full_speed(rng):
 anything = st.floats() | st.floats(-3, 3)
 
 
-@given(st.lists(st.tuples(st.floats(0, 0.3), st.lists(anything, min_size=16, max_size=16)), max_size=30))
+@given(
+    st.lists(
+        st.tuples(st.floats(0, 0.3), st.lists(anything, min_size=16, max_size=16)), max_size=30
+    )
+)
 def test_commands_keep_their_limits_whatever_comes_in(ticks):
     stage, now, before = SafetyStage(Limits(), [[0, 0, 0], [1, 0, 0]]), UNIX_TIME, np.zeros((2, 3))
     for elapsed, numbers in ticks:
@@ -101,7 +105,9 @@ def test_commands_keep_their_limits_whatever_comes_in(ticks):
 def hold(stage, start, seconds, request, is_heard=True):
     """One drone, reported at a height of 1 m."""
     for now in np.arange(start, start + seconds, 0.05):
-        command, flags = stage.step(now, Measurement(now if is_heard else np.nan, (0, 0, 1)), request)
+        command, flags = stage.step(
+            now, Measurement(now if is_heard else np.nan, (0, 0, 1)), request
+        )
     return command, Intervention(int(flags[0]))
 
 

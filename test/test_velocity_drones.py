@@ -32,7 +32,9 @@ def test_telemetry_has_the_delay_noise_and_loss_that_it_is_given(rng):
     telemetry = Telemetry(Sensing(noise=(0.01, 0.01), delay=(0.07, 0.07), loss=0.2), (2000,), rng)
     ones = np.ones((2000, 3))
     for now in np.arange(30) * 0.05:
-        news = telemetry.measure(now, ones * np.sin(3 * now), ones * 3 * np.cos(3 * now), ones[:, 0])
+        news = telemetry.measure(
+            now, ones * np.sin(3 * now), ones * 3 * np.cos(3 * now), ones[:, 0]
+        )
     error = news.position - np.sin(3 * news.stamp)[:, None]
     assert error.std() == pytest.approx(0.01, rel=0.05)
     assert abs(error.mean()) < 0.001

@@ -11,9 +11,9 @@ from quad_il.escort.settings import TICK, Phase
 from quad_il.escort.sightings import HALL_SETTINGS
 from quad_il.escort.slots import SlotRule, Slots
 from quad_il.escort.tiers import TIERS, Tier, random_plan
-from quad_il.flight.telemetry import Sensing
 from quad_il.escort.world import World
 from quad_il.flight.references import Array
+from quad_il.flight.telemetry import Sensing
 from quad_il.safety.plane import Codes, Flags
 
 EPISODE_TICKS = 320  # 16 s, which hold the thesis's whole sequence

@@ -59,7 +59,9 @@ def animate_escort(path: Path, log: EscortLog) -> None:
 
         # With one palette and no dithering, a frame stores only the pixels that changed.
         palette = frame(rows[len(rows) // 2]).quantize(_COLOURS, Image.Quantize.MAXCOVERAGE)
-        first, *rest = (frame(row).quantize(palette=palette, dither=Image.Dither.NONE) for row in rows)
+        first, *rest = (
+            frame(row).quantize(palette=palette, dither=Image.Dither.NONE) for row in rows
+        )
     first.save(path, save_all=True, append_images=rest, duration=1000 // _FRAMES_PER_SECOND, loop=0)
 
 
