@@ -26,7 +26,7 @@ def written(folder, name, text):
 
 
 def scripted_track(rate, noise=0.0, course=0.7, seed=0):
-    """Hover to 4 s, move to 8 s, climb to 10 s, hover to 13 s, then land. Not from the simulator."""
+    """Hover to 4 s, move to 8 s, climb to 10 s, hover to 13 s, then land: no simulator's."""
     time = np.arange(0, 20, 1 / rate)
     distance = np.interp(time, [4, 8], [0, 2])
     height = np.interp(time, [8, 10, 13, 17], [0.8, 1.6, 1.6, 0])

@@ -122,8 +122,9 @@ def _add(
     )
     if too_fast:
         raise InputError(
-            f"{place}: a speed of {speed:g} m/s is beyond the leader's limits of {limits.leader_speed_max:g} m/s "
-            f"horizontally and {limits.vertical_speed_max:g} m/s vertically. Lower it."
+            f"{place}: a speed of {speed:g} m/s is beyond the leader's limits of "
+            f"{limits.leader_speed_max:g} m/s horizontally and {limits.vertical_speed_max:g} m/s "
+            "vertically. Lower it."
         )
     path = np.vstack([route.preview(velocities), route.position + velocities.sum(axis=0) * TICK])
     check_inside(path, limits, place)
