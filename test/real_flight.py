@@ -1,11 +1,13 @@
-"""`escort_real` in real time: a process per node, real DDS, real cflib, and software drones."""
+"""`escort_real` with a process per node, real DDS, real cflib, and software drones."""
 
 import subprocess
 import sys
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from unittest.mock import patch
 
+from patient_clock import PatientClock
 from quad_il.formats.run_folder import read_metrics
 from quad_il.formats.settings import write_yaml
 from ros_tools import Processes
@@ -64,7 +66,9 @@ class RealFlight:
         # While it counts as flying, a drone that is left alone can still lock.
         until(lambda: not any(drone.firmware.supervisor.flying for drone in reachable))
         assert violations(self.room, unreachable) == []
-        assert self.backend.returncode == ("aborted" in self.metrics and bool(self.metrics["aborted"]))
+        assert self.backend.returncode == (
+            "aborted" in self.metrics and bool(self.metrics["aborted"])
+        )
         return self.metrics["ending"]
 
     def refusal(self):
@@ -74,20 +78,36 @@ class RealFlight:
 
 
 @contextmanager
-def real_flight(folder, *faults, steps=HOVER, build=None, preludes=None, server=None, **arguments):
+def real_flight(
+    folder,
+    *faults,
+    steps=HOVER,
+    build=None,
+    preludes=None,
+    server=None,
+    real_time=False,
+    **arguments,
+):
     """With `server`, a kind of Crazyswarm2 server and the changes to its fleet file, join one."""
     write_yaml(folder / "leader.yaml", {"height": 0.5, "steps": steps})
-    with serving(*faults, build=build) as (fleet, room), ExitStack() as stack:
+    with ExitStack() as stack:
+        clock = PatientClock(folder / "clock")
+        if not real_time:
+            stack.enter_context(clock.running())
+            stack.enter_context(patch("quad_il.hardware.emulator.server.time", clock))
+        fleet, room = stack.enter_context(serving(*faults, build=build))
         write_yaml(folder / "fleet.yaml", fleet.raw)
         if server:
             write_yaml(folder / "server.yaml", fleet.amended(server[1]).raw)
-            stack.enter_context(_bridge(folder / "server.yaml", server[0]))
+            clock.processes.append(stack.enter_context(_bridge(folder / "server.yaml", server[0])))
         backend = "crazyswarm2" if server else "cflib"
         given = {"backend": backend, "autostart": True} | arguments
         given |= {"fleet": folder / "fleet.yaml", "leader": folder / "leader.yaml"}
-        trigger = _SABOTAGED.format(trigger=str(folder / "sabotage"))
-        preludes = {node: trigger + code for node, code in (preludes or {}).items()}
+        shared = _SABOTAGED.format(trigger=str(folder / "sabotage"))
+        shared += "" if real_time else clock.prelude
+        preludes = {"*": shared} | (preludes or {})
         graph = stack.enter_context(Processes("escort_real", folder / "run", given, preludes))
+        clock.processes += graph.nodes.values()
         yield RealFlight(graph, room, graph.nodes[f"{backend}_backend"])
 
 
@@ -97,6 +117,6 @@ def _bridge(fleet, kind):
     with subprocess.Popen(command, stdout=subprocess.PIPE) as process:
         try:
             assert process.stdout.readline() == b"serving\n"
-            yield
+            yield process
         finally:
             process.kill()

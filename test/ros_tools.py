@@ -20,7 +20,7 @@ from quad_il.ros.graphs import GRAPHS
 class Processes:
     """A graph with one process per node, as a launch file starts it.
 
-    `preludes` are lines of Python, by node, that its process runs first.
+    `preludes` are lines of Python, by node or "*" for all, that its process runs first.
     """
 
     def __init__(self, graph, folder, arguments, preludes=None):
@@ -30,7 +30,7 @@ class Processes:
         for plan in plans:
             parameters = folder.with_name(f"{folder.name}-{plan.executable}.yaml")
             write_yaml(parameters, {"/**": {"ros__parameters": dict(plan.parameters)}})
-            prelude = (preludes or {}).get(plan.executable, "")
+            prelude = "\n".join((preludes or {}).get(name, "") for name in ("*", plan.executable))
             program = f"{prelude}\nfrom quad_il.ros.{plan.executable} import main; main()"
             command = [sys.executable, "-c", program, *plan.remapping_arguments]
             command += ["--params-file", parameters]

@@ -38,16 +38,14 @@ def test_it_joins_a_server_asks_for_its_log_and_flies_brushless_drones(tmp_path)
 
 def test_it_replaces_the_stock_controller_and_lands_on_ctrl_c(tmp_path, prepared_cpp_server):
     with real_flight(tmp_path, server=prepared_cpp_server) as flight:
-        for drone in flight.room.drones.values():
+        for drone in flight.room.drones.values():  # while the nodes are still starting
             drone.firmware.parameters.values["stabilizer.controller"] = 2
         flight.until_aloft()
         flight.graph.signal_all(signal.SIGINT)
         assert flight.ending() == "interrupted"
 
 
-def test_a_drone_that_was_never_seen_to_land_is_left_to_its_own_planner(
-    tmp_path, prepared_cpp_server
-):
+def test_a_drone_whose_height_is_unknown_still_lands_softly(tmp_path, prepared_cpp_server):
     with real_flight(tmp_path, "leader:frozen,airborne=1.5", server=prepared_cpp_server) as flight:
         assert flight.ending() == "leader: its estimate is frozen"
 
@@ -62,8 +60,9 @@ def test_the_emergency_service_reaches_every_drone(tmp_path, prepared_cpp_server
 
 def test_a_server_that_logs_nothing_gets_a_file_to_restart_with(tmp_path):
     with real_flight(tmp_path, server=("cpp", {})) as flight:
-        assert "it sends no quad_il_state" in (reason := flight.refusal())
-    assert str(written := tmp_path / "run" / "crazyflies.yaml") in reason
+        reason, written = flight.refusal(), tmp_path / "run" / "crazyflies.yaml"
+    assert "it sends no quad_il_state" in reason
+    assert str(written) in reason
     follower = load_fleet(written).robots["follower"]
     assert follower.parameters["stabilizer.controller"] == 1
     assert follower.parameters["kalman.initialX"] == -1.2

@@ -76,7 +76,6 @@ def test_each_fault_is_noticed_by_its_documented_deadline(kind, deadline):
 
 
 def test_a_drone_leaves_the_path_of_a_lost_one():
-    """The leader falls silent while it flies at the follower."""
     flight = Flight(["leader:silence,airborne=7.2"], arguments={"leader": "thesis"})
     flight.fly(until=lambda flight: flight.ended_at)
     watch = flight.mission.crafts[0].watch

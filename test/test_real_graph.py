@@ -12,7 +12,6 @@ pytest.importorskip("rclpy")
 pytest.importorskip("cflib")
 
 from diagnostic_msgs.msg import DiagnosticArray
-from geometry_msgs.msg import TwistStamped
 from nav_msgs.msg import Odometry
 
 from quad_il.formats.fleet import load_fleet
@@ -180,23 +179,22 @@ def test_a_bad_fleet_starts_no_node(quad_il, tmp_path, follower, message):
 def test_a_simulation_in_the_same_domain_commands_nothing_and_is_noticed(tmp_path):
     with real_flight(tmp_path, autostart=False) as flight, probe() as watcher:
         until_ready(watcher)
-        assert watcher.node.count_subscribers(topics.of("leader", topics.VELOCITY_COMMAND)) == 0
         for drone in flight.room.drones:
-            for kind, topic in (TwistStamped, topics.REQUEST), (DiagnosticArray, topics.MODE):
-                assert watcher.node.count_subscribers(topics.of(drone, topic)) == 0, kind
+            for topic in topics.REQUEST, topics.VELOCITY_COMMAND, topics.MODE:
+                assert watcher.node.count_subscribers(topics.of(drone, topic)) == 0
         watcher.node.create_publisher(Odometry, topics.of("leader", topics.ODOM), 1)
         assert "something else publishes /quad_il/leader/odom" in flight.refusal()
 
 
 def test_in_one_process_a_node_that_raises_still_lets_the_backend_land(tmp_path):
-    words = "run escort_real backend:=cflib emulate:=true autostart:=true out:=run".split()
-    prelude = "import pathlib\nlog = pathlib.Path('run/emulator.log')\n" + RAISES.replace(
-        "sabotaged()", "velocity[2] > 0.45"
-    )
+    words = ["run", "escort_real", "backend:=cflib", "emulate:=true", "autostart:=true", "out:=run"]
+    prelude = RAISES.replace("sabotaged()", "velocity[2] > 0.45")
     program = f"{prelude}\nfrom quad_il.cli.main import main; main()"
-    result = subprocess.run([sys.executable, "-c", program, *words], cwd=tmp_path, capture_output=True)
+    result = subprocess.run(
+        [sys.executable, "-c", program, *words], cwd=tmp_path, capture_output=True
+    )
     assert result.returncode == 1
     assert b"ZeroDivisionError" in result.stderr
     truth = json.loads((tmp_path / "run" / "emulator" / "metrics.json").read_text())
     assert truth["motors_ran"]
-    assert not (truth["airborne"] or truth["locked"] or truth["crashed"])
+    assert not any(truth[key] for key in ("airborne", "locked", "crashed"))

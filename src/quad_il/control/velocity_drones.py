@@ -27,7 +27,7 @@ LONGEST_STEP = 0.005  # s, of the on-board loops and the physics
 
 # On board there is no delay to leave room for. This brings a Crazyflie's velocity gain to 4.3/s,
 # which is the firmware's 25° of tilt per m/s.
-_FASTEST_LOOP = 39.0  # 1/s
+FASTEST_LOOP = 39.0  # 1/s
 
 
 class Command(NamedTuple):
@@ -38,14 +38,14 @@ class Command(NamedTuple):
     motors_on: Any = True  # (...)
 
 
-class _Order(NamedTuple):
+class VelocityOrder(NamedTuple):
     velocity: Vec3
     yaw_rate: Scalar
     motors_on: Scalar  # 1 or 0
     wind: Vec3
 
 
-class _Memory(NamedTuple):
+class LoopMemory(NamedTuple):
     yaw: Scalar  # rad, the heading to hold
     previous_rates: Vec3
     integral: Vec3
@@ -53,7 +53,7 @@ class _Memory(NamedTuple):
 
 
 @kernel
-def _fly(
+def fly_velocities(
     states: Lanes,
     memories: Lanes,
     orders: Lanes,
@@ -67,10 +67,10 @@ def _fly(
             for lane in range(LANES):
                 state, body = load(State, states, block, lane), load(Body, bodies, block, lane)
                 order, gains = (
-                    load(_Order, orders, block, lane),
+                    load(VelocityOrder, orders, block, lane),
                     load(Gains, all_gains, block, lane),
                 )
-                memory = load(_Memory, memories, block, lane)
+                memory = load(LoopMemory, memories, block, lane)
                 yaw = memory.yaw + order.yaw_rate * order.motors_on * dt
                 yaw -= TURN * np.rint(yaw / TURN)
                 lift = velocity_loop(state.velocity, order.velocity, gains)
@@ -83,7 +83,7 @@ def _fly(
                 after, impact = step(state, rotors, order.wind, body, dt)
                 hardest = maximum(memory.impact, impact)
                 store(states, block, lane, after)
-                store(memories, block, lane, _Memory(yaw, state.rates, integral, hardest))
+                store(memories, block, lane, LoopMemory(yaw, state.rates, integral, hardest))
 
 
 class VelocityDrones:
@@ -95,17 +95,19 @@ class VelocityDrones:
         body = airframe.body._replace(drag=airframe.drag + drag)
         start = hovering(body, self._vectors(marks))._replace(rotors=Rotors(0.0, 0.0, 0.0, 0.0))
         self._drones = Drones(body, start, count=self._count)
-        self._gains = pack(derive_gains(airframe, _FASTEST_LOOP), self._count)
-        self._memories = pack(_Memory(0.0, ORIGIN, ORIGIN, 0.0), self._count)
+        self._gains = pack(derive_gains(airframe, FASTEST_LOOP), self._count)
+        self._memories = pack(LoopMemory(0.0, ORIGIN, ORIGIN, 0.0), self._count)
 
     def step(self, command: Command, seconds: float, wind: Any = (0.0, 0.0, 0.0)) -> None:
         """Hold `command` for `seconds`, in a `wind` of (..., 3) m/s."""
         if seconds <= 0:
             return
         yaw_rate, motors_on = (np.broadcast_to(part, self._shape).ravel() for part in command[1:])
-        order = _Order(self._vectors(command.velocity), yaw_rate, motors_on, self._vectors(wind))
+        order = VelocityOrder(
+            self._vectors(command.velocity), yaw_rate, motors_on, self._vectors(wind)
+        )
         steps = math.ceil(seconds / LONGEST_STEP * (1 - 1e-4))
-        _fly(
+        fly_velocities(
             self._drones.states,
             self._memories,
             pack(order, self._count),

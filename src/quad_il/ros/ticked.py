@@ -141,7 +141,11 @@ class TickedNode(Node[SteppingSettings]):
         if tick is not None:
             if time.monotonic() - self._tick_heard_at > _GRACE:
                 self._act(tick, {})
-        elif self._stamps and now - (self._acted or self._first_heard_at(now)) >= patience:
+        elif (
+            self._stamps
+            and now - (self._acted or self._first_heard_at(now)) >= patience
+            and not self.count_publishers(topics.of(self._drones[0], topics.STATUS))
+        ):
             self._is_self_timed = True
             self._act(now, {})
 
