@@ -8,7 +8,8 @@ from typing import Literal
 import numpy as np
 
 from quad_il.compute.records import field_names
-from quad_il.control.features import FEATURE_NAMES
+from quad_il.control.experts import BUILT_IN, GEOMETRIC, PID
+from quad_il.control.layouts import LAYOUTS, LayoutName
 from quad_il.control.network import Network, network_arrays, network_from_arrays
 from quad_il.flight.airframe import Airframe
 from quad_il.flight.conditions import Rate
@@ -24,6 +25,8 @@ OUTPUT_NAMES = field_names(Wrench)
 class _Description(Settings):
     kind: Literal["policy"] = "policy"
     format_version: Literal[1] = 1
+    layout: LayoutName = "paper"
+    expert: str = PID
     features: tuple[str, ...]
     outputs: tuple[str, ...]
     airframe: Airframe
@@ -33,13 +36,22 @@ class _Description(Settings):
 
 @dataclass(frozen=True)
 class Policy:
-    """A network from `Features` to a `Wrench`, with what it was trained for."""
+    """A network from features to a `Wrench`, with what it was trained for."""
 
     network: Network
     airframe: Airframe
     rate: float  # Hz
     seed: int
     name: str = "the policy"  # for messages
+    layout: LayoutName = "paper"
+    expert: str = PID  # its teacher, as a record: a user's is never imported from here
+
+    @property
+    def labeller(self) -> str:
+        """The built-in expert that its commands are compared with: its teacher, where it can be."""
+        if self.expert in BUILT_IN:
+            return self.expert
+        return PID if self.layout == "paper" else GEOMETRIC
 
     def check_fits(self, airframe: Airframe, rate: float) -> None:
         """Refuse a vehicle or a control rate that the policy was not trained for."""
@@ -59,7 +71,9 @@ class Policy:
 
     def save(self, path: Path) -> None:
         description = _Description(
-            features=FEATURE_NAMES,
+            layout=self.layout,
+            expert=self.expert,
+            features=LAYOUTS[self.layout].names,
             outputs=OUTPUT_NAMES,
             airframe=self.airframe,
             rate=self.rate,
@@ -74,10 +88,11 @@ def load_policy(name: str | Path) -> Policy:
     if path.is_dir():
         path /= POLICY_FILE
     arrays, description = read_weights(path, _Description)
-    if (description.features, description.outputs) != (FEATURE_NAMES, OUTPUT_NAMES):
+    features = LAYOUTS[description.layout].names
+    if (description.features, description.outputs) != (features, OUTPUT_NAMES):
         raise InputError(
             f"{path}: its feature layout is not the one that this release computes. "
             "Upgrade quad_il, or train the policy again."
         )
-    network = network_from_arrays(path, arrays, len(FEATURE_NAMES), len(OUTPUT_NAMES))
-    return Policy(network, description.airframe, description.rate, description.seed, f"'{name}'")
+    network = network_from_arrays(path, arrays, len(features), len(OUTPUT_NAMES))
+    return Policy(network, description.airframe, description.rate, description.seed, f"'{name}'", description.layout, description.expert)

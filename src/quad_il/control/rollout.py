@@ -1,7 +1,9 @@
 """Tracking flights of one drone or of thousands, under the expert, a policy or a mixture."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,26 +11,23 @@ from numpy.typing import NDArray
 from quad_il.compute.lanes import LANES, Lanes, blank, by_field, pack, spread, unpack
 from quad_il.compute.records import field_names, map_fields, unflatten
 from quad_il.control.closed_loop import Batch, Outcome, Sample, Stretch, fly_stretch
-from quad_il.control.features import FEATURE_NAMES
-from quad_il.control.network import Floats, TiledNetwork
-from quad_il.control.pid import Gains, derive_gains
+from quad_il.control.cockpit import ORACLE, OUTSIDER, Cockpit, Crew, new_cockpit, no_network
+from quad_il.control.experts import BUILT_IN, GEOMETRIC, PID, Expert, Outsider
+from quad_il.control.layouts import LAYOUTS, LayoutName
+from quad_il.control.network import Floats
 from quad_il.control.policy import Policy
 from quad_il.flight.airframe import Airframe, load_airframe
 from quad_il.flight.conditions import DEFAULT_RATE, Conditions
 from quad_il.flight.drones import Drones
 from quad_il.flight.dynamics import State
-from quad_il.flight.references import Reference, Setpoint
+from quad_il.flight.references import Reference
 from quad_il.flight.sensors import Sensors
 from quad_il.flight.shapes import square
 from quad_il.flight.starts import hover_start
+from quad_il.flight.variation import Circumstances, alike
 
 _BLOCK_STEPS_PER_STRETCH = 16_384  # bounds the memory for noise and for the log in lanes
 _MAX_STEPS_PER_STRETCH = 1000
-_NO_NETWORK = TiledNetwork(
-    np.zeros((0, 4, 4), np.float32),
-    np.zeros((0, 4), np.float32),
-    np.array([0, -(-len(FEATURE_NAMES) // 4)]),
-)
 
 
 @dataclass(frozen=True)
@@ -39,7 +38,7 @@ class Flights:
     samples: Sample  # scalars of shape (rows, drones)
     crash: NDArray[np.int64]  # (drones,) a `Crash`
     end_time: NDArray[np.float64]  # (drones,) s: the crash, or the last step
-    features: Floats | None = None  # (42, rows, drones)
+    features: Floats | None = None  # (features, rows, drones)
 
     @property
     def in_flight(self) -> NDArray[np.bool_]:
@@ -58,36 +57,49 @@ def fly(
     reference: Reference,
     seconds: float,
     *,
+    expert: Expert | None = None,
+    privileged: bool = False,
     policy: Policy | None = None,
     beta: float = 0.0,
     count: int = 1,
     start: State | None = None,
-    conditions: Conditions | None = None,
+    conditions: Conditions | Circumstances | None = None,
     rate: float | None = None,
-    gains: Gains | None = None,
+    gains: tuple[Any, ...] | None = None,
     rng: np.random.Generator | None = None,
     log_every: int = 1,
     log_features: bool = False,
+    layout: LayoutName = "paper",
     threads: int | None = None,
 ) -> Flights:
-    """Fly `count` drones under the expert or, if there is one, under `policy`.
+    """Fly `count` drones under `expert` or, if there is one, under `policy`.
 
     With a policy, the expert still labels every state, and flies each step with probability
-    `beta`. By default the drones start in hover at the reference's first point, run at the
-    policy's rate, and draw their noise from seed 0.
+    `beta`. The geometric expert is told the truth if it is `privileged` or teaches a policy.
+    `gains` are a built-in expert's, and `layout` is that of the features logged without a policy.
+
+    By default the expert is the policy's teacher or else the PID, and the drones start in hover
+    at the reference's first point, run at the policy's rate, and draw their noise from seed 0.
     """
     rate = rate or (policy.rate if policy else DEFAULT_RATE)
     if policy:
         policy.check_fits(airframe, rate)
-    conditions, rng = conditions or Conditions(), rng or np.random.default_rng(0)
-    noise_rng, mixture_rng = rng.spawn(2)
-    body = conditions.body(airframe)
-    start = start or hover_start(body, reference)
-    drones = Drones(body, start, count=count, dt=1 / rate, wind=conditions.wind_velocity)
+        layout, privileged = policy.layout, True
+    expert = expert or (policy.labeller if policy else PID)
+    truth = conditions or Conditions()
+    truth = alike(airframe, truth) if isinstance(truth, Conditions) else truth
+    noise_rng, mixture_rng = (rng or np.random.default_rng(0)).spawn(2)
+    start = start or hover_start(truth.body, reference)
+    drones = Drones(truth.body, start, count=count, dt=1 / rate, wind=truth.wind)
     blocks = len(drones.states)
-    sensors = Sensors(blocks, conditions, rate, noise_rng)
-    network = policy.network.tiled() if policy else _NO_NETWORK
-    batch = _assemble(drones, sensors, gains or derive_gains(airframe), network)
+    worst = Conditions(noise=np.max(truth.noise), delay=np.max(truth.delay))
+    sensors = Sensors(blocks, worst, rate, noise_rng)
+    batch = _assemble(drones, sensors, truth, rate)
+
+    network = policy.network.tiled() if policy else no_network(LAYOUTS[layout])
+    crew = Crew(_expert_code(expert, privileged), LAYOUTS[layout].code, network)
+    cockpit = new_cockpit(airframe, _gains(expert, airframe, gains), crew, count)
+    outsider = None if isinstance(expert, str) else Outsider(expert, airframe, count, 1 / rate)
 
     total = max(round(seconds * rate), 1)
     steps_per_knot = _steps_per_knot(reference, rate)
@@ -95,7 +107,7 @@ def fly(
     stride = max(longest // steps_per_knot, 1) * steps_per_knot
     time = np.arange(0, total, log_every) / rate
     samples = np.empty((len(field_names(Sample)), len(time), count), np.float32)
-    features = np.empty((len(FEATURE_NAMES) * log_features, len(time), count), np.float32)
+    features = np.empty((len(LAYOUTS[layout].names) * log_features, len(time), count), np.float32)
     logged = 0
     for first_step in range(0, total, stride):
         steps = np.arange(first_step, min(first_step + stride, total))
@@ -107,13 +119,17 @@ def fly(
             steps=len(steps),
             steps_per_knot=steps_per_knot,
             knots=pack(reference.sample(knot_times), count, len(knot_times)),
-            noise=sensors.draw_noise(len(steps), count),
+            noise=_draw_noise(sensors, truth, len(steps), count),
             expert_flies=_draw_pilots(beta, blocks, len(steps), mixture_rng),
             rows=np.where(wanted, wanted.cumsum() - 1, -1),
             samples=blank(blocks, rows.stop - rows.start, len(samples)),
             features=blank(blocks, rows.stop - rows.start, len(features)),
         )
-        spread(partial(fly_stretch, batch, stretch, network, drones.dt), blocks, threads)
+        fly_halves = partial(fly_stretch, batch, cockpit, crew, stretch, drones.dt)
+        if outsider:
+            _fly_with(outsider, fly_halves, batch, cockpit, steps, count)
+        else:
+            spread(partial(fly_halves, (0, 2 * len(steps))), blocks, threads)
         samples[:, rows] = by_field(stretch.samples, count)
         features[:, rows] = by_field(stretch.features, count)
         logged = rows.stop
@@ -135,24 +151,56 @@ def compile_kernels() -> None:
     fly(load_airframe("paper"), square(), seconds=0)
 
 
-def _assemble(drones: Drones, sensors: Sensors, gains: Gains, network: TiledNetwork) -> Batch:
+def _expert_code(expert: Expert, privileged: bool) -> int:
+    if not isinstance(expert, str):
+        return OUTSIDER
+    return ORACLE if expert == GEOMETRIC and privileged else BUILT_IN[expert].code
+
+
+def _gains(expert: Expert, airframe: Airframe, given: tuple[Any, ...] | None) -> tuple[Any, ...]:
+    derived = BUILT_IN[expert].derive_gains(airframe) if isinstance(expert, str) else ()
+    if given is not None and type(given) is not type(derived):  # kernels check no bounds
+        raise TypeError(f"expert {expert} takes no {type(given).__name__}")
+    return given or derived
+
+
+def _assemble(drones: Drones, sensors: Sensors, truth: Circumstances, rate: float) -> Batch:
     blocks = len(drones.states)
+    delays = pack((np.rint(np.multiply(truth.delay, rate)),), drones.count)[:, 0].astype(np.int64)
     return Batch(
         states=drones.states,
         impacts=drones.impacts,
         winds=drones.winds,
         bodies=drones.bodies,
+        trims=pack(truth.trim, drones.count),
         in_transit=sensors.in_transit,
-        sensed=sensors.observations,
-        previous=blank(*sensors.observations.shape[:2]),
-        targets=blank(blocks, len(field_names(Setpoint))),
-        gains=pack(gains, drones.count),
-        integrals=blank(blocks, 3),
-        labels=blank(blocks, 4),
-        commands=blank(blocks, 4),
-        neurons=network.neurons(blocks),
+        delays=delays if np.ptp(delays) else np.empty((blocks, 0), np.int64),
+        applied=blank(blocks, 4),
         outcomes=blank(blocks, 2),
     )
+
+
+def _draw_noise(sensors: Sensors, truth: Circumstances, steps: int, count: int) -> Lanes:
+    """`sensors` are those of the noisiest drone."""
+    noise = sensors.draw_noise(steps, count)
+    if np.ptp(truth.noise):
+        noise *= pack((truth.noise / np.max(truth.noise),), count)[:, None]
+    return noise
+
+
+def _fly_with(
+    outsider: Outsider,
+    fly_halves: Callable[[tuple[int, int], int, int], None],
+    batch: Batch,
+    cockpit: Cockpit,
+    steps: NDArray[np.int64],
+    count: int,
+) -> None:
+    blocks, end = len(batch.states), 2 * len(steps)
+    fly_halves((0, 1), 0, blocks)
+    for acting, step in zip(range(1, end, 2), steps.tolist(), strict=True):
+        outsider.label(cockpit, step, flying=batch.outcomes[:, 0].ravel()[:count] == 0)
+        fly_halves((acting, min(acting + 2, end)), 0, blocks)
 
 
 def _steps_per_knot(reference: Reference, rate: float) -> int:

@@ -16,6 +16,9 @@ Rate = Annotated[float, Field(ge=100, le=2000, description="Hz, control steps pe
 class Conditions(Settings):
     """By default there is no wind, noise or delay, and the airframe has its own drag."""
 
+    mass_factor: float = Field(
+        default=1.0, ge=0.25, le=4, description="the true mass over the airframe's"
+    )
     drag: float = Field(
         default=0.0, ge=0, le=10, description="m/s² per m/s, added to the airframe's"
     )
@@ -26,7 +29,9 @@ class Conditions(Settings):
     delay: float = Field(default=0.0, ge=0, le=1, description="s, the age of the sensed state")
 
     def body(self, airframe: Airframe) -> Body:
-        body = airframe.body._replace(drag=airframe.drag + self.drag)
+        body = airframe.body._replace(
+            mass=airframe.mass * self.mass_factor, drag=airframe.drag + self.drag
+        )
         if self.wind and not body.drag:
             raise InputError(
                 "wind acts through drag, and this airframe has none. "

@@ -47,9 +47,14 @@ def figure_eight(size: float = 1.0, period: float = 15.0) -> Harmonics:
     return _level_loop([size, 0], [0, -0.5j * size], period)
 
 
-def random_smooth(count: int, rng: np.random.Generator, acceleration: float = 1.5) -> Harmonics:
-    """One wandering, yawing path per drone, with up to `acceleration` m/s² RMS on x and on y."""
-    frequencies = _RANDOM_FREQUENCIES[:, None]
+def random_smooth(
+    count: int, rng: np.random.Generator, acceleration: float = 1.5, tempo: float = 1.0
+) -> Harmonics:
+    """One wandering, yawing path per drone, with up to `acceleration` m/s² RMS on x and on y.
+
+    `tempo` multiplies the frequencies.
+    """
+    frequencies = tempo * _RANDOM_FREQUENCIES[:, None]
     shape = (4, len(frequencies), count)
     amplitudes = rng.random(shape) ** 2 * np.exp(2j * math.pi * rng.random(shape))
     amplitudes /= frequencies * np.sqrt(
@@ -61,7 +66,7 @@ def random_smooth(count: int, rng: np.random.Generator, acceleration: float = 1.
     centre = np.zeros((4, count))
     centre[2] = HEIGHT + np.abs(amplitudes[2]).sum(axis=0)
     centre[3] = rng.uniform(-math.pi, math.pi, count)
-    return Harmonics(centre, amplitudes, _RANDOM_FREQUENCIES)
+    return Harmonics(centre, amplitudes, frequencies[:, 0])
 
 
 def random_corners(count: int, rng: np.random.Generator, speed: float = 1.5) -> Polygon:

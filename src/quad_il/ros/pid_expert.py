@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from quad_il.control.controllers import PidController
+from quad_il.control.controllers import ExpertController
 from quad_il.control.flight_plan import plan_vehicle
 from quad_il.ros import topics
 from quad_il.ros.controller_node import ControllerNode
@@ -16,7 +16,7 @@ class PidExpertNode(ControllerNode[ExpertSettings]):
     def __init__(self, **options: Any) -> None:
         super().__init__(**options)
         vehicle = plan_vehicle(self.settings)
-        self.controller = PidController(vehicle.airframe, vehicle.rate)
+        self.controller = ExpertController(vehicle.airframe, vehicle.rate)
 
 
 NODE = PidExpertNode
