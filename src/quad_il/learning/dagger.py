@@ -6,20 +6,20 @@ from typing import NamedTuple
 
 import numpy as np
 
-from quad_il.compute.records import from_array, to_array
+from quad_il.control.experts import Expert, expert_name
 from quad_il.control.policy import Policy
-from quad_il.control.rollout import Flights, fly
+from quad_il.control.rollout import Flights
 from quad_il.evaluation.tracking import imitation_error, tracking_metrics
-from quad_il.flight import shapes
 from quad_il.flight.airframe import Airframe
-from quad_il.flight.dynamics import State
-from quad_il.flight.starts import hover_start, perturbed_start
+from quad_il.formats.errors import InputError
 from quad_il.learning.demonstrations import Demonstrations, collect, joined
 from quad_il.learning.perceptron import open_device
 from quad_il.learning.recipe import Recipe
 from quad_il.learning.student import Student
+from quad_il.learning.syllabus import VALIDATION_FLIGHTS, examination
 
-VALIDATION_FLIGHTS = 64
+_EXPERT_CRASHES_ALLOWED = VALIDATION_FLIGHTS // 8
+_EXPERT_RMSE_ALLOWED = 1.0  # m
 _VALIDATION_LOG_EVERY = 10
 _HELD_OUT_EVERY = 10
 
@@ -51,7 +51,7 @@ class Validation(NamedTuple):
 
 
 class Dagger:
-    """Learns from the PID in batched flights, and from any demonstrations handed to a round.
+    """Learns from an expert in batched flights, and from any demonstrations handed to a round.
 
     With `batched=False` it learns from those alone, and F is taken on a share that is held out.
     Each round draws from its own random stream, so a resumed run equals an unbroken one.
@@ -62,23 +62,48 @@ class Dagger:
         airframe: Airframe,
         recipe: Recipe,
         *,
+        expert: Expert | None = None,
         seed: int = 0,
         device: str = "cpu",
         batched: bool = True,
     ) -> None:
         self.airframe, self.recipe, self.seed, self.batched = airframe, recipe, seed, batched
+        self.expert = expert or recipe.expert
         self.rounds_done = 0
         self.latest: Policy | None = None
         self._device = open_device(device)
         self._student: Student | None = None
         self._held_out: list[Demonstrations] = []
 
+    def check_expert(self) -> None:
+        """Fly the expert alone, and refuse to learn from one that cannot fly."""
+        flights = self.validation_flights(None)
+        metrics, crashes = tracking_metrics(flights, self.airframe), np.count_nonzero(flights.crash)
+        if crashes > _EXPERT_CRASHES_ALLOWED:
+            first = np.flatnonzero(flights.crash)[0]
+            fault = (
+                f"it crashed in {crashes} of {VALIDATION_FLIGHTS} flights (the first: "
+                f"{metrics['crash']}, after {flights.end_time[first]:.2f} s)"
+            )
+        elif not metrics["settled_rmse_m"] <= _EXPERT_RMSE_ALLOWED:
+            fault = f"it stays {metrics['settled_rmse_m']:.2f} m (RMS) from the reference"
+        else:
+            return
+        remedy = (
+            "Check the airframe's constants and their units."
+            if isinstance(self.expert, str)
+            else "Check its signs, its gains and its units: thrust in N, body torques in N·m, z up."
+        )
+        raise InputError(
+            f"expert '{expert_name(self.expert)}' cannot fly this airframe: {fault}. {remedy}"
+        )
+
     def run_round(self, live: Demonstrations | None = None) -> Iterator[Validation]:
         """Fly, label, aggregate and train. `latest` is the policy of each validation yielded."""
         student = self._aggregate(live)
         index = self.rounds_done
         for epoch, cost in enumerate(student.train_round(index, self._rng(index, 1))):
-            self.latest = Policy(student.network, self.airframe, self.recipe.rate, self.seed)
+            self.latest = Policy(student.network, self.airframe, self.recipe.rate, self.seed, layout=self.recipe.layout_for(self.expert), expert=expert_name(self.expert))
             flights = self.validation_flights(self.latest)
             metrics = tracking_metrics(flights, self.airframe)
             if not self.batched:
@@ -102,18 +127,15 @@ class Dagger:
         self.latest = result
         self.rounds_done += 1
 
-    def validation_flights(self, policy: Policy) -> Flights:
-        """The paper's square: the first flight from hover, the others from perturbed starts."""
-        body, square = self.airframe.body, shapes.square()
-        starts = to_array(perturbed_start(body, square, VALIDATION_FLIGHTS, self._rng(0, 2)))
-        starts[0] = to_array(hover_start(body, square))
-        return fly(
+    def validation_flights(self, policy: Policy | None) -> Flights:
+        """The same flights every time, by `policy` or else by the expert."""
+        rng = self._rng(0, 2)
+        return examination(self.airframe, self.recipe, rng).fly(
             self.airframe,
-            square,
-            shapes.SQUARE_SECONDS,
+            expert=self.expert,
             policy=policy,
-            count=VALIDATION_FLIGHTS,
-            start=from_array(State, starts),
+            rate=self.recipe.rate,
+            rng=rng,
             log_every=_VALIDATION_LOG_EVERY,
         )
 
@@ -121,7 +143,7 @@ class Dagger:
         parts = [live] if live else []
         if self.batched:
             beta, rng = self.recipe.beta(self.rounds_done), self._rng(self.rounds_done, 0)
-            parts.append(collect(self.airframe, self.recipe, self.latest, beta, rng))
+            parts.append(collect(self.airframe, self.recipe, self.latest, beta, rng, self.expert))
         new = joined(parts)
         if not self.batched:
             held = np.arange(len(new.labels)) % _HELD_OUT_EVERY == 0

@@ -6,18 +6,16 @@ from typing import NamedTuple
 import numpy as np
 
 from quad_il.compute.records import to_array
+from quad_il.control.experts import Expert
 from quad_il.control.network import Floats
 from quad_il.control.policy import Policy
-from quad_il.control.rollout import fly
-from quad_il.flight import shapes
 from quad_il.flight.airframe import Airframe
-from quad_il.flight.references import Reference
-from quad_il.flight.starts import perturbed_start
 from quad_il.learning.recipe import Recipe
+from quad_il.learning.syllabus import lessons
 
 
 class Demonstrations(NamedTuple):
-    features: Floats  # (samples, 42)
+    features: Floats  # (samples, features)
     labels: Floats  # (samples, 4): the expert's thrust and torque
 
 
@@ -26,33 +24,22 @@ def joined(parts: Sequence[Demonstrations]) -> Demonstrations:
 
 
 def collect(
-    airframe: Airframe, recipe: Recipe, policy: Policy | None, beta: float, rng: np.random.Generator
+    airframe: Airframe, recipe: Recipe, policy: Policy | None, beta: float, rng: np.random.Generator, expert: Expert | None = None
 ) -> Demonstrations:
     """One round's flights. The expert flies a step with probability `beta`, and labels them all."""
-    groups: list[tuple[Reference, int]] = [(shapes.square(), recipe.flights)]
-    if recipe.paths == "random":
-        half = -(-recipe.flights // 2)
-        groups = [(shapes.random_smooth(half, rng), half), (shapes.random_corners(half, rng), half)]
-
+    expert = expert or recipe.expert
     parts = []
-    for reference, count in groups:
-        start = None
-        if recipe.paths == "random":
-            # Small perturbations teach precision, and large ones recovery.
-            size = 1.3 * rng.random(count) ** 1.5
-            start = perturbed_start(airframe.body, reference, count, rng, size)
-        flights = fly(
+    for lesson in lessons(airframe, recipe, rng):
+        flights = lesson.fly(
             airframe,
-            reference,
-            recipe.flight_seconds,
+            expert=expert,
             policy=policy,
             beta=beta,
-            count=count,
-            start=start,
             rate=recipe.rate,
             rng=rng,
             log_every=recipe.sample_every,
             log_features=True,
+            layout=recipe.layout_for(expert),
         )
         assert flights.features is not None
         kept = flights.in_flight & (flights.time[:, None] >= recipe.sample_from)

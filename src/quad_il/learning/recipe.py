@@ -6,8 +6,11 @@ from typing import Annotated, Literal
 
 from pydantic import Field, model_validator
 
+from quad_il.control.experts import PID, Expert
+from quad_il.control.layouts import LayoutName
 from quad_il.flight.airframe import Airframe
 from quad_il.flight.conditions import DEFAULT_RATE, Rate
+from quad_il.flight.variation import Variation
 from quad_il.formats.settings import Seed, SettingsFile, locate, read_settings
 
 MAX_SAMPLES = 20_000_000  # 184 bytes each
@@ -18,8 +21,15 @@ Width = Annotated[int, Field(ge=1, le=1024)]
 class Recipe(SettingsFile):
     rounds: int = Field(ge=1, le=1000, description="rounds of flying, labelling and training")
     beta_decay: float = Field(ge=0, le=1, description="β is this to the power of the round")
-    paths: Literal["random", "square"] = Field(
-        description="random paths from perturbed starts, or the paper's square from hover"
+    expert: Literal["pid", "pid_ff", "geometric"] = "pid"
+    features: LayoutName | None = Field(
+        default=None, description="by default paper for the PID, and agile for any other expert"
+    )
+    paths: Literal["random", "agile", "square"] = Field(
+        description="gentle or agile random paths from perturbed starts, or the square from hover"
+    )
+    variation: Variation | None = Field(
+        default=None, description="ranges of mass, inertia, motor_lag, trim, drag, wind, noise, delay"
     )
     flights: int = Field(ge=1, le=100_000, description="flights per round")
     flight_seconds: float = Field(ge=0.1, le=600, description="s per flight")
@@ -55,6 +65,10 @@ class Recipe(SettingsFile):
             )
         return self
 
+    def layout_for(self, expert: Expert) -> LayoutName:
+        """The paper's features hold all that the PID uses, and no feed-forward."""
+        return self.features or ("paper" if expert == PID else "agile")
+
     def beta(self, round_index: int) -> float:
         """The probability that the expert flies a step."""
         return self.beta_decay**round_index
@@ -76,4 +90,5 @@ class TrainingConfig(SettingsFile):
     run: Literal["train_controller"] = "train_controller"
     airframe: Airframe
     recipe: Recipe
+    expert: str | None = Field(default=None, description="in place of the recipe's")
     seed: Seed

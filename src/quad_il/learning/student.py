@@ -6,7 +6,6 @@ import numpy as np
 import torch
 from pytorch_optimizer import SOAP
 
-from quad_il.control.features import FEATURE_NAMES
 from quad_il.control.network import Floats, Network, Scaling
 from quad_il.control.policy import OUTPUT_NAMES
 from quad_il.flight.airframe import Airframe
@@ -38,7 +37,7 @@ class Student:
         self._input_scaling = fit_scaling(first.features, _LEAST_FEATURE_SCALE)
         self._output_scaling = fit_scaling(first.labels, _LEAST_OUTPUT_SCALE * authority)
         self._recipe, self._device = recipe, device
-        widths = [len(FEATURE_NAMES), *recipe.hidden, len(OUTPUT_NAMES)]
+        widths = [first.features.shape[1], *recipe.hidden, len(OUTPUT_NAMES)]
         self._perceptron = Perceptron(widths, torch.Generator().manual_seed(seed)).to(device)
         self._inputs = torch.empty(0, widths[0], device=device)
         self._targets = torch.empty(0, widths[-1], device=device)
