@@ -28,7 +28,7 @@ setup(
     python_requires=">=3.10",
     package_dir={"": "src"},
     packages=find_packages("src"),
-    package_data={"quad_il": ["py.typed", "config/*/*"]},
+    package_data={"quad_il": ["py.typed", "config/*/*", "learning/export/templates/*"]},
     data_files=[
         ("share/ament_index/resource_index/packages", ["resource/quad_il"]),
         ("share/quad_il", ["package.xml"]),
@@ -54,6 +54,7 @@ setup(
         "ros": ["ros-jazzy-rclpy[fastrtps]", "ros-jazzy-common-interfaces"],
         # cflib is GPLv3 and needs NumPy 2.
         "crazyflie": ["cflib>=0.1.34,<0.2"],
+        "onnx": ["onnx>=1.15", "onnxruntime>=1.17"],
         "dev": ["hypothesis", "import-linter", "mypy", "pytest", "pytest-timeout", "ruff"],
         # colcon runs pytest for a package that names it here.
         "test": ["hypothesis", "pytest", "pytest-timeout"],

@@ -12,7 +12,7 @@ from safetensors.numpy import load_file, save_file
 from scipy.spatial.transform import Rotation
 
 from quad_il.compute.records import flatten, map_fields, to_array
-from quad_il.control.controllers import PidController, PolicyController
+from quad_il.control.controllers import ExpertController, PolicyController
 from quad_il.control.features import FEATURE_NAMES, features
 from quad_il.control.network import Network, Scaling, forward
 from quad_il.control.policy import load_policy
@@ -99,7 +99,7 @@ def test_the_expert_flies_a_share_beta_of_the_steps(paper, shipped_policy):
 def test_single_steps_give_the_commands_of_the_batch(paper, shipped_policy, rng):
     path = shapes.random_smooth(1, rng)
     flight = fly(paper, path, 1, policy=shipped_policy)
-    expert, student = PidController(paper), PolicyController(shipped_policy)
+    expert, student = ExpertController(paper), PolicyController(shipped_policy)
     for row, time in enumerate(flight.time):
         sample = map_fields(lambda field, row=row: field[row].item(), flight.samples)
         inputs = (

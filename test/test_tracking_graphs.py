@@ -16,7 +16,7 @@ from std_msgs.msg import String
 from trajectory_msgs.msg import MultiDOFJointTrajectory
 
 from quad_il.compute.records import flatten
-from quad_il.control.controllers import PidController
+from quad_il.control.controllers import ExpertController
 from quad_il.control.policy import load_policy
 from quad_il.flight.geometry import Quat, Vec3
 from quad_il.flight.references import Setpoint
@@ -137,7 +137,7 @@ def test_anyones_node_can_be_the_teacher(tmp_path, paper, short_recipe):
     """This teacher keeps 0.3 m above the reference, which the PID would never teach."""
     arguments = {"expert": "external", "collect": "topics", "recipe": short_recipe}
     arguments |= {"round_duration": 12, "duration": 6}
-    pid, latest, answered = PidController(paper), {}, {}
+    pid, latest, answered = ExpertController(paper), {}, {}
 
     def teach(kind, message):
         latest[kind] = message

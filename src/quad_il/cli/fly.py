@@ -10,7 +10,11 @@ from quad_il.cli.common import Json, Out, Seed, conclude
 def fly(
     context: Context,
     controller: Annotated[
-        str, Option(help="pid, the shipped policy 'paper', or a policy file.")
+        str,
+        Option(
+            help="pid, pid_ff, geometric, a policy file, or a shipped policy: paper, agile_paper, "
+            "agile_crazyflie21plus, onboard_crazyflie21plus."
+        ),
     ] = "pid",
     reference: Annotated[
         str, Option(help="square, circle, figure8, star, random, or a CSV file with t,x,y,z[,yaw].")
@@ -28,6 +32,7 @@ def fly(
     rate: Annotated[
         float | None, Option(help="Control rate in Hz.", show_default="the policy's, else 200")
     ] = None,
+    mass_factor: Annotated[float, Option(help="The true mass over the airframe's.")] = 1.0,
     drag: Annotated[float, Option(help="m/s² per m/s, added to the airframe's.")] = 0.0,
     wind: Annotated[float, Option(help="m/s along world x. It acts through drag.")] = 0.0,
     noise: Annotated[
@@ -38,7 +43,7 @@ def fly(
     seed: Seed = 0,
     as_json: Json = False,
 ) -> None:
-    """Fly the PID expert or a policy along a reference."""
+    """Fly an expert or a policy along a reference."""
     import numpy as np
 
     from quad_il.control import rollout
@@ -57,6 +62,7 @@ def fly(
         plan.airframe,
         plan.reference,
         plan.duration,
+        expert=plan.expert,
         policy=plan.policy,
         conditions=request,
         rate=plan.rate,

@@ -9,7 +9,9 @@ from quad_il.cli import (
     doctor,
     emulate,
     escort,
+    export,
     fly,
+    robustness,
     run,
     train_classifier,
     train_controller,
@@ -31,6 +33,8 @@ app.command()(fly.fly)
 app.command()(escort.escort)
 app.command()(classify.classify)
 app.command()(run.run)
+app.command()(robustness.robustness)
+app.command()(export.export)
 app.command()(emulate.emulate)
 app.command()(doctor.doctor)
 app.add_typer(train, name="train")

@@ -16,10 +16,17 @@ if TYPE_CHECKING:
 
 def train_controller(
     recipe: Annotated[
-        str | None, Option(help="fast, paper, or a YAML file.", show_default="fast")
+        str | None, Option(help="fast, paper, agile, onboard, or a YAML file.", show_default="fast")
     ] = None,
     airframe: Annotated[
         str | None, Option(help="A shipped airframe or a YAML file.", show_default="paper")
+    ] = None,
+    expert: Annotated[
+        str | None,
+        Option(
+            help="pid, pid_ff, geometric, or your own as module:callable or file.py:callable.",
+            show_default="the recipe's",
+        ),
     ] = None,
     rounds: Annotated[
         int | None,
@@ -35,8 +42,8 @@ def train_controller(
     ] = None,
     as_json: Json = False,
 ) -> None:
-    """Learn a controller from the PID expert with DAgger."""
-    config = _configure(recipe, airframe, seed, resume)
+    """Learn a controller from an expert with DAgger."""
+    config = _configure(recipe, airframe, expert, seed, resume)
     if resume and out and out.resolve() != resume.resolve():
         raise InputError("--resume goes on in the run's own folder. Leave --out out.")
     if rounds and rounds > config.recipe.rounds:
@@ -45,12 +52,17 @@ def train_controller(
             "For more, raise 'rounds' in a copy of the recipe."
         )
 
+    from quad_il.control.experts import load_expert
+
+    teacher = load_expert(config.expert or config.recipe.expert)
+
     from quad_il.evaluation.tracking_report import save_flight
     from quad_il.formats.run_folder import create_run_folder
     from quad_il.learning.dagger import Dagger
     from quad_il.learning.training_run import TrainingRun
 
-    dagger = Dagger(config.airframe, config.recipe, seed=config.seed, device=device)
+    dagger = Dagger(config.airframe, config.recipe, expert=teacher, seed=config.seed, device=device)
+    dagger.check_expert()
     folder = resume or create_run_folder(out, config.run, config.model_dump(mode="json"))
     run = TrainingRun(dagger, folder.resolve())
     try:
@@ -65,8 +77,13 @@ def train_controller(
 
 
 def _configure(
-    recipe: str | None, airframe: str | None, seed: int | None, resume: Path | None
+    recipe: str | None,
+    airframe: str | None,
+    expert: str | None,
+    seed: int | None,
+    resume: Path | None,
 ) -> "TrainingConfig":
+    from quad_il.control.experts import BUILT_IN
     from quad_il.flight.airframe import load_airframe
     from quad_il.formats.run_folder import CONFIG
     from quad_il.formats.settings import parse, read_settings
@@ -75,14 +92,21 @@ def _configure(
     given = {
         "recipe": load_recipe(recipe or "fast"),
         "airframe": load_airframe(airframe or "paper"),
+        "expert": expert,
         "seed": seed or 0,
     }
     if resume is None:
         return parse(TrainingConfig, given, "options")
     config = read_settings(TrainingConfig, resume / CONFIG)
-    for key, option in {"recipe": recipe, "airframe": airframe, "seed": seed}.items():
+    options = {"recipe": recipe, "airframe": airframe, "expert": expert, "seed": seed}
+    for key, option in options.items():
         if option is not None and given[key] != getattr(config, key):
             raise InputError(f"{resume} was started with another {key}. Leave --{key} out.")
+    if config.expert and config.expert.lower() not in BUILT_IN and expert is None:
+        # A run folder may be someone else's, so nothing in it decides what code is imported.
+        raise InputError(
+            f"{resume} learns from your own expert. Name it again: --expert {config.expert}"
+        )
     return config
 
 

@@ -73,23 +73,23 @@ def _lambert_fraction(x: Scalar, square: Scalar) -> tuple[Scalar, Scalar]:
     return numerator, ONE + square * (q1 + square * (q2 + square * q3))
 
 
-def _rational_tanh(value: Scalar) -> Scalar:
+def rational_tanh(value: Scalar) -> Scalar:
     half = HALF * clip(value, -_TANH_IS_ONE_BEYOND, _TANH_IS_ONE_BEYOND)
     p, q = _lambert_fraction(half, half * half)
     return TWO * p * q / (q * q + p * p)
 
 
-def _rational_sin_cos(angle: Scalar) -> tuple[Scalar, Scalar]:
+def rational_sin_cos(angle: Scalar) -> tuple[Scalar, Scalar]:
     half = HALF * (angle - TURN * np.rint(angle / TURN))
     p, q = _lambert_fraction(half, -half * half)
     return TWO * p * q / (q * q + p * p), (q * q - p * p) / (q * q + p * p)
 
 
-@_compiled_as(_rational_tanh)
+@_compiled_as(rational_tanh)
 def tanh(value: Scalar) -> Scalar:
     return _library(value).tanh(value)
 
 
-@_compiled_as(_rational_sin_cos)
+@_compiled_as(rational_sin_cos)
 def sin_cos(angle: Scalar) -> tuple[Scalar, Scalar]:
     return _library(angle).sin(angle), _library(angle).cos(angle)

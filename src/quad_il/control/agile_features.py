@@ -8,11 +8,11 @@ from typing import NamedTuple
 import numpy as np
 
 from quad_il.compute.compiling import kernel, law
-from quad_il.compute.elementwise import HALF, ONE, THREE, TWO, ZERO, Scalar, sqrt
+from quad_il.compute.elementwise import HALF, ONE, THREE, ZERO, Scalar, sqrt
 from quad_il.compute.lanes import LANES, Lanes, load, store
 from quad_il.control.geometric import heading_error
 from quad_il.control.situation import Situation, feed_forward
-from quad_il.flight.airframe import GRAVITY, Body
+from quad_il.flight.airframe import Body
 from quad_il.flight.geometry import Angle, Vec3, clip_cylinder, dot, to_body
 from quad_il.flight.references import Setpoint
 
@@ -95,8 +95,8 @@ def follow_trend(old: Trend, target: Setpoint, dt: Scalar) -> tuple[Trend, Setpo
     jerk = old.jerk + old.snap * dt + surprise * (THREE * HALF * lost * lost * (ONE + kept) / dt)
     snap = old.snap + surprise * (lost * lost * lost / (dt * dt))
     trend = Trend(ONE, target.acceleration - surprise * (kept * kept * kept), jerk, snap)
-    position, velocity, acceleration, _, _, yaw, yaw_rate = target
-    return trend, Setpoint(position, velocity, acceleration, jerk, snap, yaw, yaw_rate)
+    p, v, a, _, _, yaw, yaw_rate, yaw_acceleration = target
+    return trend, Setpoint(p, v, a, jerk, snap, yaw, yaw_rate, yaw_acceleration)
 
 
 @kernel

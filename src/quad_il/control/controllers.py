@@ -49,7 +49,9 @@ class Controller:
             cockpit.previous[:], self._started = cockpit.sensed, True
         for block in range(len(cockpit.sensed)):
             decide(cockpit, self._crew, block, np.float32(dt), False)
-        cockpit.flown[:] = cockpit.neurons[:, -1] if self._crew.expert == OUTSIDER else cockpit.labels
+        cockpit.flown[:] = (
+            cockpit.neurons[:, -1] if self._crew.expert == OUTSIDER else cockpit.labels
+        )
         if self._count:
             return unpack(Wrench, cockpit.flown, self._count)
         return get_single(Wrench, cockpit.flown)

@@ -89,7 +89,13 @@ def _per_inertia(torque: Vec3, inertia: Vec3) -> Vec3:
 
 @law
 def _fit_newton(
-    old: Newton, surplus: Vec3, lift: Vec3, velocity: Vec3, warmth: Scalar, blend: Scalar, dt: Scalar
+    old: Newton,
+    surplus: Vec3,
+    lift: Vec3,
+    velocity: Vec3,
+    warmth: Scalar,
+    blend: Scalar,
+    dt: Scalar,
 ) -> Newton:
     surplus = old.surplus + (surplus - old.surplus) * blend
     lift = old.lift + (lift - old.lift) * blend

@@ -22,8 +22,10 @@ from quad_il.control.feed_forward_pid import derive_feed_forward_gains
 from quad_il.control.geometric import derive_geometric_gains
 from quad_il.control.pid import derive_gains
 from quad_il.flight.airframe import Airframe
-from quad_il.flight.references import Array
+from quad_il.flight.geometry import Vec3
+from quad_il.flight.references import Array, Setpoint
 from quad_il.flight.rotors import Wrench
+from quad_il.flight.sensors import Observation
 from quad_il.formats.errors import InputError
 
 
@@ -59,6 +61,14 @@ class Moment:
     target_yaw: Array  # (n,)
     target_yaw_rate: Array  # (n,)
     last_command: Array  # (n, 4) what flew in the previous step, which may be the student's
+
+    def records(self) -> tuple[Observation, Setpoint]:
+        """The same as the package's own controllers take it."""
+        motion = np.hstack([self.position, self.velocity, self.attitude, self.rates])
+        path = self.target_position, self.target_velocity, self.target_acceleration
+        vectors = (Vec3(*each.T) for each in (*path, self.target_jerk, self.target_snap))
+        target = Setpoint(*vectors)._replace(yaw=self.target_yaw, yaw_rate=self.target_yaw_rate)
+        return from_array(Observation, motion), target
 
 
 UserExpert: TypeAlias = Callable[[Moment], ArrayLike] | type
@@ -131,7 +141,7 @@ class Outsider:
         sensed[~flying, :3], sensed[~flying, 9] = target[~flying, :3], 1.0
         motion = sensed[:, :3], sensed[:, 3:6], sensed[:, 6:10], sensed[:, 10:]
         path = [target[:, first : first + 3] for first in range(0, 15, 3)]
-        moment = Moment(self._airframe, step, self._dt, *motion, *path, *target.T[15:], flown)  # type: ignore[call-arg]
+        moment = Moment(self._airframe, step, self._dt, *motion, *path, *target.T[15:17], flown)  # type: ignore[call-arg]
         labels = self._checked(self._call(self._expert, moment), step, flying)
         seats.labels[:] = pack(from_array(Wrench, labels), self._count)
 

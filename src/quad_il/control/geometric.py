@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from quad_il.compute.compiling import kernel, law
-from quad_il.compute.elementwise import ONE, TINY, ZERO, Scalar, clip, minimum, sqrt
+from quad_il.compute.elementwise import ONE, ZERO, Scalar, clip, minimum, sqrt
 from quad_il.compute.lanes import LANES, Lanes, load, store
 from quad_il.control.situation import Situation, feed_forward
 from quad_il.flight.airframe import GRAVITY, Airframe
@@ -33,10 +33,15 @@ from quad_il.flight.geometry import (
 from quad_il.flight.references import Setpoint
 from quad_il.flight.rotors import Wrench
 
-MAX_TILT = math.radians(58)
+MAX_TILT = math.radians(56)
 _TILT_SLOPE = np.float32(math.tan(MAX_TILT))
 _LEAST_VERTICAL_LIFT = np.float32(0.35 * GRAVITY)  # keeps the rotors fast enough to steer with
+_OVERREACH = np.float32(1.2)  # of the thrust: a hard turn may cost some height for a moment
+_NEARLY_HALF = np.float32(0.45)
+_MOST_VERTICAL = np.float32(0.95)  # of the thrust; the rest is kept for steering
 _FADE = np.float32(3.0)  # m/s² of lift beyond the limits, at which feed-forward is halved
+_MOST_AGILITY = 16.0  # 1/s; any faster, and delay and noise would set the limit
+_AMPLE_SLOPE = 1.7  # level over vertical thrust in level flight, beyond which more is of no use
 
 
 class GeometricGains(NamedTuple):
@@ -59,46 +64,52 @@ class GeometricGains(NamedTuple):
 
 
 def derive_geometric_gains(airframe: Airframe) -> GeometricGains:
-    """Each loop is about half as fast as the one inside it; the motors set the innermost."""
+    """Gains from how fast the airframe can tilt, and from its spare thrust.
+
+    The factors come from a search over corners, fast paths and paths out of reach, on airframes
+    from weak and slow to strong and quick.
+    """
     torque_max = airframe.torque_max
     spin_up = [torque / moment for torque, moment in zip(torque_max, airframe.inertia, strict=True)]
-    tilting, lag = min(spin_up[:2]), airframe.motor_time_constant
+    tilting = min(spin_up[:2])  # rad/s²
+    agility = min((tilting / airframe.motor_time_constant) ** (1 / 3), _MOST_AGILITY)  # 1/s
+    slope = min(math.sqrt((airframe.thrust_max / airframe.weight) ** 2 - 1), _AMPLE_SLOPE)
+    vigour = max(slope / _AMPLE_SLOPE, 0.6)
 
-    # A loop any faster would spend its time in saturation, waiting for the rotors to spin up.
-    motor = min(55.0, 4.5 * (tilting / lag) ** (1 / 3))
-    rate = motor / 2.0
-    tilt = rate / 2.1
-    velocity = tilt / 2.1
+    rate = 4.7 * math.sqrt(agility)
+    tilt = 0.76 * vigour**0.4 * rate
+    velocity = 0.5 * tilt
     yaw_rate = min(rate / 2.0, 2.0 * math.sqrt(spin_up[2]))
-    level = float(GRAVITY) * math.sqrt((airframe.thrust_max / airframe.weight) ** 2 - 1)
     return GeometricGains(
-        position=velocity / 2.0,
-        braking=0.3 * min(level, float(GRAVITY * _TILT_SLOPE)),
+        position=0.58 * velocity,
+        braking=0.52 * vigour**2.5 * slope * float(GRAVITY),
         approach_speed_max=3.0,
         velocity=velocity,
-        axial_boost=0.5,
+        axial_boost=1.3,
         tilt=tilt,
-        tilt_braking=0.25 * tilting,
+        tilt_braking=min(0.27 * tilting, 90.0),
         rate=rate,
         heading=yaw_rate / 3.0,
         yaw_rate=yaw_rate,
-        motor=motor,
+        motor=4.3 * agility,
         thrust_min=airframe.thrust_min,
         thrust_max=airframe.thrust_max,
-        torque_max=Vec3(torque_max.x, torque_max.y, 0.5 * torque_max.z),
+        # Roll and pitch may take more than is spare in hover; yaw leaves them room.
+        torque_max=times(torque_max, Vec3(2.0, 2.0, 0.5)),
     )
 
 
 @law
 def approach(error: Vec3, gain: Scalar, braking: Scalar) -> Vec3:
     """The speed towards a goal: gain · error when near, and √(2 · braking · error) when far."""
-    return error * (gain / sqrt(ONE + gain * gain * norm(error) / (braking + braking)))
+    far = gain * gain * norm(error) / (braking + braking)
+    return error * (gain / sqrt(sqrt(ONE + far * far)))
 
 
 @law
 def within_reach(lift: Vec3, strongest: Scalar) -> Vec3:
     """Limit a lift to the thrust and to the tilt limit. Height comes first."""
-    vertical = clip(lift.z, _LEAST_VERTICAL_LIFT, np.float32(0.95) * strongest)
+    vertical = clip(lift.z, _LEAST_VERTICAL_LIFT, _MOST_VERTICAL * strongest)
     level = minimum(vertical * _TILT_SLOPE, sqrt(strongest * strongest - vertical * vertical))
     return clip_cylinder(Vec3(lift.x, lift.y, vertical), level, vertical)
 
@@ -109,10 +120,16 @@ def heading_error(attitude: Quat, yaw: Scalar) -> Angle:
 
 
 @law
+def _chord_per_sine(cosine: Scalar) -> Scalar:
+    """2 sin(a/2) / sin(a), eased near a half turn. The chord, unlike the sine, keeps growing."""
+    return ONE / sqrt(ONE - _NEARLY_HALF * (ONE - cosine))
+
+
+@law
 def _tilt_error(attitude: Quat, lift: Vec3) -> Vec3:
-    """The shortest turn of the thrust axis onto `lift`, in the body frame: 2 sin(angle / 2)."""
+    """The shortest turn of the thrust axis onto `lift`, in the body frame."""
     up = to_body(attitude, lift * (ONE / norm(lift)))
-    return Vec3(-up.y, up.x, ZERO) * sqrt((ONE + ONE) / (ONE + up.z + np.float32(1e-3)))
+    return Vec3(-up.y, up.x, ZERO) * _chord_per_sine(up.z)
 
 
 @law
@@ -124,16 +141,15 @@ def geometric(now: Situation, target: Setpoint, gains: GeometricGains) -> Wrench
     closing = approach(target.position - position, gains.position, gains.braking)
     closing = clip_cylinder(closing, gains.approach_speed_max, gains.approach_speed_max)
     correction = (target.velocity + closing - velocity) * gains.velocity
-    strongest = gains.thrust_max / now.mass
+    strongest = _OVERREACH * gains.thrust_max / now.mass
     lift = within_reach(path.lift + correction, strongest)
     beyond = (path.lift + correction - lift) * (ONE / _FADE)
     trust = ONE / (ONE + dot(beyond, beyond))  # a path out of reach must not tip the drone over
 
     # The lift gives the thrust, the rates and the torque.
-    stiffer = within_reach(path.lift + correction * (ONE + gains.axial_boost), strongest)
-    thrust = now.mass * dot(stiffer, thrust_axis(attitude))
+    thrust = now.mass * dot(lift + correction * gains.axial_boost, thrust_axis(attitude))
     heading = heading_error(attitude, target.yaw)
-    turn = heading.sin / sqrt(np.float32(0.55) + np.float32(0.45) * heading.cos + TINY)
+    turn = heading.sin * _chord_per_sine(heading.cos)
     wanted_rates = (
         approach(_tilt_error(attitude, lift), gains.tilt, gains.tilt_braking)
         + path.rates * trust

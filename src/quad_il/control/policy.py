@@ -95,4 +95,12 @@ def load_policy(name: str | Path) -> Policy:
             "Upgrade quad_il, or train the policy again."
         )
     network = network_from_arrays(path, arrays, len(features), len(OUTPUT_NAMES))
-    return Policy(network, description.airframe, description.rate, description.seed, f"'{name}'", description.layout, description.expert)
+    return Policy(
+        network,
+        description.airframe,
+        description.rate,
+        description.seed,
+        f"'{name}'",
+        description.layout,
+        description.expert,
+    )

@@ -103,7 +103,14 @@ class Dagger:
         student = self._aggregate(live)
         index = self.rounds_done
         for epoch, cost in enumerate(student.train_round(index, self._rng(index, 1))):
-            self.latest = Policy(student.network, self.airframe, self.recipe.rate, self.seed, layout=self.recipe.layout_for(self.expert), expert=expert_name(self.expert))
+            self.latest = Policy(
+                student.network,
+                self.airframe,
+                self.recipe.rate,
+                self.seed,
+                layout=self.recipe.layout_for(self.expert),
+                expert=expert_name(self.expert),
+            )
             flights = self.validation_flights(self.latest)
             metrics = tracking_metrics(flights, self.airframe)
             if not self.batched:

@@ -24,7 +24,12 @@ def joined(parts: Sequence[Demonstrations]) -> Demonstrations:
 
 
 def collect(
-    airframe: Airframe, recipe: Recipe, policy: Policy | None, beta: float, rng: np.random.Generator, expert: Expert | None = None
+    airframe: Airframe,
+    recipe: Recipe,
+    policy: Policy | None,
+    beta: float,
+    rng: np.random.Generator,
+    expert: Expert | None = None,
 ) -> Demonstrations:
     """One round's flights. The expert flies a step with probability `beta`, and labels them all."""
     expert = expert or recipe.expert

@@ -29,7 +29,8 @@ class Recipe(SettingsFile):
         description="gentle or agile random paths from perturbed starts, or the square from hover"
     )
     variation: Variation | None = Field(
-        default=None, description="ranges of mass, inertia, motor_lag, trim, drag, wind, noise, delay"
+        default=None,
+        description="ranges of mass, inertia, motor_lag, trim, drag, wind, noise, delay",
     )
     flights: int = Field(ge=1, le=100_000, description="flights per round")
     flight_seconds: float = Field(ge=0.1, le=600, description="s per flight")

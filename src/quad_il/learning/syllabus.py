@@ -57,7 +57,9 @@ def lessons(airframe: Airframe, recipe: Recipe, rng: np.random.Generator) -> lis
         if recipe.paths != "square":
             # Small perturbations teach precision, and large ones recovery.
             size = 1.3 * rng.random(count) ** 1.5
-            start = perturbed_start(truth.body if truth else airframe.body, reference, count, rng, size)
+            start = perturbed_start(
+                truth.body if truth else airframe.body, reference, count, rng, size
+            )
         exercises.append(Exercise(reference, recipe.flight_seconds, count, start, truth))
     return exercises
 

@@ -86,9 +86,16 @@ class TrainingRun:
     def _fly_square(self, policy: Policy | None, log_every: int = 1) -> Flights:
         airframe, rate = self.dagger.airframe, self.dagger.recipe.rate
         square, seconds = shapes.square(), shapes.SQUARE_SECONDS
-        return fly(airframe, square, seconds, expert=self.dagger.expert, privileged=True, policy=policy, rate=rate, log_every=log_every).drone(
-            0
-        )
+        return fly(
+            airframe,
+            square,
+            seconds,
+            expert=self.dagger.expert,
+            privileged=True,
+            policy=policy,
+            rate=rate,
+            log_every=log_every,
+        ).drone(0)
 
     def _finite_policy(self) -> Policy:
         policy = self.dagger.latest
