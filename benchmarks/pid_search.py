@@ -8,8 +8,10 @@ from quad_il.control.feed_forward_pid import derive_feed_forward_gains
 from quad_il.control.rollout import fly
 from quad_il.evaluation.tracking import position_error
 from quad_il.flight.geometry import Vec3
+from quad_il.flight.references import setpoint_at
+from quad_il.flight.starts import hover_start
 
-DRONES_PER_CANDIDATE = 8
+DRONES_PER_CANDIDATE = 16
 # Each of these multiplies a derived gain, and is searched on a logarithmic scale.
 FACTORS = {
     "position": (0.3, 8),
@@ -26,6 +28,11 @@ FACTORS = {
     "level_integral": (0.01, 30),
     "vertical_integral": (0.01, 30),
 }
+
+
+def flying_start(body, reference):
+    """Level, at the reference's first point and velocity."""
+    return hover_start(body, reference)._replace(velocity=setpoint_at(reference, 0.0).velocity)
 
 
 def scaled_gains(airframe, exponents):
@@ -51,6 +58,7 @@ def tune_pid(airframe, reference, seconds, variation, seed=1000):
 
     def rmse(exponents):
         candidates = exponents.shape[1]
+        repeated = map_fields(lambda x: np.tile(x, candidates) if np.ndim(x) else x, truth)
         flights = fly(
             airframe,
             reference,
@@ -58,7 +66,8 @@ def tune_pid(airframe, reference, seconds, variation, seed=1000):
             expert="pid_ff",
             gains=scaled_gains(airframe, np.repeat(exponents, DRONES_PER_CANDIDATE, axis=1)),
             count=candidates * DRONES_PER_CANDIDATE,
-            conditions=map_fields(lambda x: np.tile(x, candidates) if np.ndim(x) else x, truth),
+            start=flying_start(repeated.body, reference),
+            conditions=repeated,
             log_every=20,
             threads=1,
         )
@@ -71,7 +80,7 @@ def tune_pid(airframe, reference, seconds, variation, seed=1000):
         np.log(list(FACTORS.values())),
         x0=np.zeros(len(FACTORS)),
         popsize=4,
-        maxiter=80,
+        maxiter=60,
         tol=0.003,
         seed=seed,
         polish=False,

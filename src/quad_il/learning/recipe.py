@@ -30,7 +30,7 @@ class Recipe(SettingsFile):
     )
     variation: Variation | None = Field(
         default=None,
-        description="ranges of mass, inertia, motor_lag, trim, drag, wind, noise, delay",
+        description="how the drones differ from the airframe",
     )
     flights: int = Field(ge=1, le=100_000, description="flights per round")
     flight_seconds: float = Field(ge=0.1, le=600, description="s per flight")

@@ -25,7 +25,7 @@ _HEADROOM = np.array([[0.0], [0.0], [6.0], [0.0]])  # m, on z
 class Exercise(NamedTuple):
     reference: Reference
     seconds: float
-    count: int
+    drones: int
     start: State | None
     circumstances: Circumstances | None
 
@@ -34,7 +34,7 @@ class Exercise(NamedTuple):
             airframe,
             self.reference,
             self.seconds,
-            count=self.count,
+            count=self.drones,
             start=self.start,
             conditions=self.circumstances,
             privileged=True,

@@ -12,12 +12,12 @@ from quad_il.flight.airframe import load_airframe
 from quad_il.formats.errors import InputError
 from quad_il.formats.run_folder import join_run_folder
 from quad_il.learning.live_lessons import LiveLessons
-from quad_il.learning.recipe import TrainingConfig, load_recipe
+from quad_il.learning.recipe import TrainingConfig
 from quad_il.learning.worker import Report, TrainingWorker
 from quad_il.ros import messages, qos, topics
 from quad_il.ros.node import ERROR, OK, Node
 from quad_il.ros.process import run_node
-from quad_il.ros.tracking_graphs import TrainerSettings
+from quad_il.ros.tracking_graphs import TrainerSettings, load_live_recipe
 
 _ROUND_DURATION = {"both": 2.0, "topics": 20.0}  # s
 _SOLO_NOTICE = messages.NANOSECONDS // 2  # so that every node has the cue before its time comes
@@ -37,7 +37,7 @@ class DaggerTrainerNode(Node[TrainerSettings]):
     def __init__(self, **options: Any) -> None:
         super().__init__(**options)
         settings = self.settings
-        self._recipe = load_recipe(settings.recipe)
+        self._recipe = load_live_recipe(settings.recipe)
         airframe = load_airframe(settings.airframe)
         config = TrainingConfig(airframe=airframe, recipe=self._recipe, seed=settings.seed)
         folder = join_run_folder(settings.out, POLICY_FILE, self.name, settings.model_dump())

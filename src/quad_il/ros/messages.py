@@ -6,25 +6,28 @@ The writers fill a message that the node keeps, because building one costs more 
 import math
 from typing import Any
 
-from builtin_interfaces.msg import Time
+import numpy as np
+from builtin_interfaces.msg import Duration, Time
 from geometry_msgs.msg import Transform, Twist, WrenchStamped
 from nav_msgs.msg import Odometry
 from trajectory_msgs.msg import MultiDOFJointTrajectory, MultiDOFJointTrajectoryPoint
 
 from quad_il.flight.geometry import ORIGIN, Quat, Vec3, euler_angles, to_body, to_world
-from quad_il.flight.references import Setpoint
+from quad_il.flight.references import Setpoint, extrapolate
 from quad_il.flight.rotors import Wrench
 from quad_il.flight.sensors import Observation
 
 WORLD = "world"
 NANOSECONDS = 1_000_000_000
 
+_POINT_SPACING = 20_000_000  # ns
 
-def read_stamp(stamp: Time) -> int:
+
+def read_stamp(stamp: Time | Duration) -> int:
     return stamp.sec * NANOSECONDS + stamp.nanosec
 
 
-def write_stamp(stamp: Time, time: int) -> None:
+def write_stamp(stamp: Time | Duration, time: int) -> None:
     stamp.sec, stamp.nanosec = divmod(time, NANOSECONDS)
 
 
@@ -65,11 +68,17 @@ def read_odometry(message: Odometry) -> Observation:
     return Observation(read_vector(pose.position), velocity, attitude, read_vector(twist.angular))
 
 
-def new_reference(drone: str) -> MultiDOFJointTrajectory:
-    point = MultiDOFJointTrajectoryPoint(
-        transforms=[Transform()], velocities=[Twist()], accelerations=[Twist()]
-    )
-    message = MultiDOFJointTrajectory(joint_names=[drone], points=[point])
+def new_reference(drone: str, jerk_and_snap: bool = False) -> MultiDOFJointTrajectory:
+    """The message has no field for jerk or snap. Two more points, just ahead, carry them."""
+    points = [
+        MultiDOFJointTrajectoryPoint(
+            transforms=[Transform()], velocities=[Twist()], accelerations=[Twist()]
+        )
+        for _ in range(3 if jerk_and_snap else 1)
+    ]
+    for index, point in enumerate(points):
+        write_stamp(point.time_from_start, index * _POINT_SPACING)
+    message = MultiDOFJointTrajectory(joint_names=[drone], points=points)
     message.header.frame_id = WORLD
     return message
 
@@ -78,13 +87,16 @@ def write_reference(
     message: MultiDOFJointTrajectory, target: Setpoint, time: int
 ) -> MultiDOFJointTrajectory:
     write_stamp(message.header.stamp, time)
-    point = message.points[0]
-    write_vector(point.transforms[0].translation, target.position)
-    rotation = point.transforms[0].rotation
-    rotation.z, rotation.w = math.sin(target.yaw / 2), math.cos(target.yaw / 2)
-    write_vector(point.velocities[0].linear, target.velocity)
-    point.velocities[0].angular.z = float(target.yaw_rate)
-    write_vector(point.accelerations[0].linear, target.acceleration)
+    for index, point in enumerate(message.points):
+        # In float64, or rounding would swamp the differences between the points.
+        ahead = np.float64(index * _POINT_SPACING / NANOSECONDS)
+        then = extrapolate(target, ahead) if index else target
+        write_vector(point.transforms[0].translation, then.position)
+        rotation = point.transforms[0].rotation
+        rotation.z, rotation.w = math.sin(then.yaw / 2), math.cos(then.yaw / 2)
+        write_vector(point.velocities[0].linear, then.velocity)
+        point.velocities[0].angular.z = float(then.yaw_rate)
+        write_vector(point.accelerations[0].linear, then.acceleration)
     return message
 
 
@@ -94,13 +106,29 @@ def read_reference(message: MultiDOFJointTrajectory) -> Setpoint | None:
         return None
     point = message.points[0]
     yaw = euler_angles(_read_quaternion(point.transforms[0].rotation))[2]
+    jerk, snap = _read_jerk_and_snap(message.points[:3])
     return Setpoint(
         read_vector(point.transforms[0].translation),
         read_vector(point.velocities[0].linear) if point.velocities else ORIGIN,
         read_vector(point.accelerations[0].linear) if point.accelerations else ORIGIN,
+        jerk,
+        snap,
         yaw=math.atan2(yaw.sin, yaw.cos),
         yaw_rate=point.velocities[0].angular.z if point.velocities else 0.0,
     )
+
+
+def _read_jerk_and_snap(points: list[MultiDOFJointTrajectoryPoint]) -> tuple[Vec3, Vec3]:
+    """From the parabola through three accelerations; zero if there are not three."""
+    if len(points) < 3 or not all(point.accelerations for point in points):
+        return ORIGIN, ORIGIN
+    t0, t1, t2 = (read_stamp(point.time_from_start) / NANOSECONDS for point in points)
+    if not t0 < t1 < t2:
+        return ORIGIN, ORIGIN
+    a0, a1, a2 = (read_vector(point.accelerations[0].linear) for point in points)
+    early, late = (a1 - a0) * (1 / (t1 - t0)), (a2 - a1) * (1 / (t2 - t1))
+    snap = (late - early) * (2 / (t2 - t0))
+    return early - snap * ((t1 - t0) / 2), snap
 
 
 def new_wrench(drone: str) -> WrenchStamped:

@@ -44,8 +44,9 @@ class NnControllerNode(ControllerNode[PolicySettings]):
         policy.check_fits(self._airframe, self._rate)
         if isinstance(self.controller, PolicyController):
             self.controller.take(policy)
+            self.fly_with(self.controller)
         else:
-            self.controller = PolicyController(policy)
+            self.fly_with(PolicyController(policy))
             self.answer()
         self._loaded.publish(String(data=name))
 

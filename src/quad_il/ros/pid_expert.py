@@ -1,4 +1,4 @@
-"""The `pid_expert` node."""
+"""The `pid_expert` node: the PID, or the built-in expert that `controller` calls for."""
 
 from typing import Any
 
@@ -16,7 +16,7 @@ class PidExpertNode(ControllerNode[ExpertSettings]):
     def __init__(self, **options: Any) -> None:
         super().__init__(**options)
         vehicle = plan_vehicle(self.settings)
-        self.controller = ExpertController(vehicle.airframe, vehicle.rate)
+        self.fly_with(ExpertController(vehicle.airframe, vehicle.rate, vehicle.expert))
 
 
 NODE = PidExpertNode

@@ -26,7 +26,7 @@ class ReferenceNode(Node[ReferenceSettings]):
         airframe = plan_vehicle(self.settings).airframe
         self._reference, _ = load_reference(self.settings.reference, airframe, self.settings.seed)
         self._practice_until = math.inf if self.settings.practice else -math.inf
-        self._message = messages.new_reference(topics.QUAD)
+        self._message = messages.new_reference(topics.QUAD, self.settings.jerk_and_snap)
         self._publisher = self.create_publisher(
             MultiDOFJointTrajectory, topics.quad(topics.REFERENCE), qos.RELIABLE
         )

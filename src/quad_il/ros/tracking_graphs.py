@@ -5,7 +5,14 @@ from typing import Any, Literal
 
 from pydantic import Field, model_validator
 
-from quad_il.control.flight_plan import PID, FlightRequest, PathRequest, VehicleRequest, plan_flight
+from quad_il.control.experts import PID
+from quad_il.control.flight_plan import (
+    FlightRequest,
+    PathRequest,
+    VehicleRequest,
+    plan_flight,
+    plan_vehicle,
+)
 from quad_il.control.policy import load_policy
 from quad_il.control.rollout import compile_kernels
 from quad_il.flight.airframe import load_airframe
@@ -13,7 +20,7 @@ from quad_il.flight.conditions import Conditions, Rate
 from quad_il.flight.shapes import SQUARE_SECONDS
 from quad_il.formats.errors import InputError
 from quad_il.formats.settings import Seed, Settings
-from quad_il.learning.recipe import load_recipe
+from quad_il.learning.recipe import Recipe, load_recipe
 from quad_il.ros.graph import Graph, NodePlan, Output, Pace, Stepping, node
 
 SHIPPED_POLICY = "paper"
@@ -21,6 +28,7 @@ SHIPPED_POLICY = "paper"
 
 class ReferenceSettings(PathRequest, Stepping):
     practice: bool = Field(default=False, description="jump about until the solo flight begins")
+    jerk_and_snap: bool = Field(default=True, description="add two points ahead, which carry them")
 
 
 class SimulatorSettings(FlightRequest, Pace, Output):
@@ -97,12 +105,17 @@ def _check_track(arguments: SimTrack) -> dict[str, Any]:
 
 
 def _track_nodes(arguments: SimTrack, folder: Path) -> list[NodePlan]:
-    expert_flies = arguments.controller.lower() == PID
+    expert_flies = plan_vehicle(arguments).policy is None
     policy = arguments.backup_policy if expert_flies else arguments.controller
     backup = bool(arguments.backup_policy)
+    jerk_and_snap = arguments.expert == "external" or any(
+        plan_vehicle(VehicleRequest(controller=name)).needs_jerk_and_snap
+        for name in (arguments.controller, policy)
+        if name
+    )
     nodes = [
         node("simulator", SimulatorSettings, arguments, out=str(folder)),
-        node("reference", ReferenceSettings, arguments),
+        node("reference", ReferenceSettings, arguments, jerk_and_snap=jerk_and_snap),
         node("command_mux", MuxSettings, arguments, beta=float(expert_flies), backup=backup),
     ]
     if arguments.expert == "pid":
@@ -127,8 +140,19 @@ class SimDagger(Output, Pace, Conditions, Teacher, Lessons):
         return self
 
 
+def load_live_recipe(name: str) -> Recipe:
+    """A recipe whose features a live flight's lessons have."""
+    recipe = load_recipe(name)
+    if recipe.expert != PID or recipe.layout_for(PID) != "paper":
+        raise InputError(
+            f"recipe '{name}' cannot be learnt live: this graph teaches the paper's features from "
+            f"the PID. Run `quad-il train controller --recipe {name}`, and fly it with sim_track."
+        )
+    return recipe
+
+
 def _check_dagger(arguments: SimDagger) -> dict[str, Any]:
-    airframe, recipe = load_airframe(arguments.airframe), load_recipe(arguments.recipe)
+    airframe, recipe = load_airframe(arguments.airframe), load_live_recipe(arguments.recipe)
     arguments.body(airframe)
     compile_kernels()
     return {"airframe": airframe.model_dump(mode="json"), "recipe": recipe.model_dump(mode="json")}
@@ -139,7 +163,7 @@ def _dagger_nodes(arguments: SimDagger, folder: Path) -> list[NodePlan]:
     nodes = [
         node("dagger_trainer", TrainerSettings, arguments, out=str(folder)),
         node("simulator", SimulatorSettings, arguments, out=str(folder), rate=rate, trainer=True),
-        node("reference", ReferenceSettings, arguments, practice=True),
+        node("reference", ReferenceSettings, arguments, practice=True, jerk_and_snap=False),
         node("nn_controller", PolicySettings, arguments, rate=rate),
         node("command_mux", MuxSettings, arguments),
     ]

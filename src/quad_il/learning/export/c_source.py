@@ -83,7 +83,7 @@ def fill(path: Path, policy: Policy, **values: object) -> None:
     path.write_text(template.substitute(shared, **values), encoding="utf-8")
 
 
-def literal(value: float) -> str:
+def literal(value: float | np.floating) -> str:
     """The shortest text that gives the same float32."""
     return f"{np.float32(value)!s}f"
 
