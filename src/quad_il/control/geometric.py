@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from quad_il.compute.compiling import kernel, law
-from quad_il.compute.elementwise import ONE, ZERO, Scalar, clip, minimum, sqrt
+from quad_il.compute.elementwise import ONE, TINY, ZERO, Scalar, clip, maximum, minimum, sqrt
 from quad_il.compute.lanes import LANES, Lanes, load, store
 from quad_il.control.situation import Situation, feed_forward
 from quad_il.flight.airframe import GRAVITY, Airframe
@@ -33,8 +33,8 @@ from quad_il.flight.geometry import (
 from quad_il.flight.references import Setpoint
 from quad_il.flight.rotors import Wrench
 
-MAX_TILT = math.radians(56)
-_TILT_SLOPE = np.float32(math.tan(MAX_TILT))
+_TILT_SLOPE = np.float32(math.tan(math.radians(56)))  # the most that lift may lean
+_LEAST_UPRIGHT = np.float32(math.cos(math.radians(62)))  # where even feed-forward must stop
 _LEAST_VERTICAL_LIFT = np.float32(0.35 * GRAVITY)  # keeps the rotors fast enough to steer with
 _OVERREACH = np.float32(1.2)  # of the thrust: a hard turn may cost some height for a moment
 _NEARLY_HALF = np.float32(0.45)
@@ -54,6 +54,7 @@ class GeometricGains(NamedTuple):
     axial_boost: Scalar  # no unit: extra feedback along the thrust axis, which needs no turn
     tilt: Scalar
     tilt_braking: Scalar  # rad/s²
+    rate_max: Scalar  # rad/s
     rate: Scalar
     heading: Scalar
     yaw_rate: Scalar
@@ -88,6 +89,7 @@ def derive_geometric_gains(airframe: Airframe) -> GeometricGains:
         axial_boost=1.3,
         tilt=tilt,
         tilt_braking=min(0.27 * tilting, 90.0),
+        rate_max=0.6 * agility,
         rate=rate,
         heading=yaw_rate / 3.0,
         yaw_rate=yaw_rate,
@@ -133,6 +135,16 @@ def _tilt_error(attitude: Quat, lift: Vec3) -> Vec3:
 
 
 @law
+def _stoppable(attitude: Quat, rates: Vec3, gains: GeometricGains) -> Vec3:
+    """`rates`, cut to those that the rotors can stop before the tilt limit."""
+    rates = clip_cylinder(rates, gains.rate_max, gains.rate_max)
+    up = to_body(attitude, Vec3(ZERO, ZERO, ONE))
+    tipping = Vec3(up.y, -up.x, ZERO)  # up.z falls at the rate tipping · rates
+    excess = maximum(dot(tipping, rates) - gains.tilt * (up.z - _LEAST_UPRIGHT), ZERO)
+    return rates - tipping * (excess / (dot(tipping, tipping) + TINY))
+
+
+@law
 def geometric(now: Situation, target: Setpoint, gains: GeometricGains) -> Wrench:
     position, velocity, attitude, rates = now.motion
     path = feed_forward(now, target)
@@ -155,8 +167,10 @@ def geometric(now: Situation, target: Setpoint, gains: GeometricGains) -> Wrench
         + path.rates * trust
         + Vec3(ZERO, ZERO, target.yaw_rate + gains.heading * turn)
     )
-    feedback = times(Vec3(gains.rate, gains.rate, gains.yaw_rate), wanted_rates - rates)
-    torque = times(now.inertia, feedback + path.angular_acceleration * trust)
+    withheld = wanted_rates - _stoppable(attitude, wanted_rates, gains)
+    feedback = times(Vec3(gains.rate, gains.rate, gains.yaw_rate), wanted_rates - withheld - rates)
+    anticipation = path.angular_acceleration * (trust / (ONE + dot(withheld, withheld)))
+    torque = times(now.inertia, feedback + anticipation)
     torque = torque + cross(rates, times(now.inertia, rates))
 
     # Asking for more than is wanted makes the lagging rotors answer at the rate `gains.motor`.

@@ -75,10 +75,10 @@ def _paths(
 
     eighth, brisk = -(-recipe.flights // 8), brisk_acceleration(airframe)
     # A student that has never seen the rotors saturate for long falls when they do.
-    infeasible = shapes.random_smooth(eighth, rng, 3.5 * brisk, tempo=1.7)
+    infeasible = shapes.random_smooth(eighth, rng, 3.0 * brisk, tempo=2.2)
     return [
-        (shapes.random_smooth(2 * eighth, rng, brisk), 2 * eighth),
-        (shapes.random_smooth(2 * eighth, rng, brisk, tempo=1.7), 2 * eighth),
+        (shapes.random_smooth(2 * eighth, rng, 0.7 * brisk), 2 * eighth),
+        (shapes.random_smooth(2 * eighth, rng, 1.2 * brisk, tempo=2.0), 2 * eighth),
         (shapes.random_corners(2 * eighth, rng), 2 * eighth),
         (shapes.random_corners(eighth, rng, speed=4.0), eighth),
         (replace(infeasible, centre=infeasible.centre + _HEADROOM), eighth),
