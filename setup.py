@@ -13,6 +13,26 @@ NODES = [
     "nn_controller",
     "command_mux",
     "dagger_trainer",
+    "escort_simulator",
+    "leader",
+    "phase_classifier",
+    "fsm_follower",
+    "policy_follower",
+    "supervisor",
+    "cflib_backend",
+    "crazyswarm2_backend",
+]
+INTERFACE_GENERATORS = [
+    "ament-cmake",
+    "ament-cmake-gmock",
+    "ament-cmake-gtest",
+    "ament-cmake-include-directories",
+    "ament-cmake-pytest",
+    "ament-cmake-ros",
+    "ament-package",
+    "python-cmake-module",
+    "rosidl-core-generators",
+    "rosidl-default-generators",
 ]
 
 
@@ -56,6 +76,12 @@ setup(
         "crazyflie": ["cflib>=0.1.34,<0.2"],
         "onnx": ["onnx>=1.15", "onnxruntime>=1.17"],
         "dev": ["hypothesis", "import-linter", "mypy", "pytest", "pytest-timeout", "ruff"],
+        # What builds test/wire_types with those wheels.
+        "wire-types": [
+            "catkin-pkg",
+            "cmake",
+            *(f"ros-jazzy-{name}" for name in INTERFACE_GENERATORS),
+        ],
         # colcon runs pytest for a package that names it here.
         "test": ["hypothesis", "pytest", "pytest-timeout"],
     },

@@ -79,6 +79,10 @@ class Link(Protocol):
         """The latest, however old. There is some once the link is UP."""
 
     @property
+    def blocked_for(self) -> float:
+        """s for which a send has been stuck; 0 if none is, or the transport cannot tell."""
+
+    @property
     def decks(self) -> frozenset[Deck] | None:
         """None while unknown, and where the transport cannot tell."""
 
@@ -99,7 +103,8 @@ class Link(Protocol):
     def land(self, height: float, duration: float) -> None:
         """End the stream and let the drone fly to `height` (m) in `duration` (s) by itself.
 
-        Its motors stop when the time is up. A later `set_velocity` cancels the landing.
+        Its motors stop when the time is up, and a call after that would start them again. A later
+        `set_velocity` cancels the landing. PLAN_ACTIVE does not confirm it; a falling height does.
         """
 
     def emergency_stop(self) -> None:
