@@ -59,6 +59,7 @@ setup(
         "matplotlib>=3.6",
         "numba>=0.60",
         "numpy>=1.26",
+        "pillow>=9.1",
         "pydantic>=2.7",
         "pytorch-optimizer>=3.4",
         "rich>=13",
@@ -75,7 +76,7 @@ setup(
         # cflib is GPLv3 and needs NumPy 2.
         "crazyflie": ["cflib>=0.1.34,<0.2"],
         "onnx": ["onnx>=1.15", "onnxruntime>=1.17"],
-        "dev": ["hypothesis", "import-linter", "mypy", "pytest", "pytest-timeout", "ruff"],
+        "dev": ["hypothesis", "import-linter", "mypy", "pytest", "pytest-timeout", "pytest-xdist", "ruff"],
         # What builds test/wire_types with those wheels.
         "wire-types": [
             "catkin-pkg",
