@@ -1,8 +1,8 @@
-"""The `pid_expert` node."""
+"""The `pid_expert` node: the PID, or the built-in expert that `controller` calls for."""
 
 from typing import Any
 
-from quad_il.control.controllers import PidController
+from quad_il.control.controllers import ExpertController
 from quad_il.control.flight_plan import plan_vehicle
 from quad_il.ros import topics
 from quad_il.ros.controller_node import ControllerNode
@@ -16,7 +16,7 @@ class PidExpertNode(ControllerNode[ExpertSettings]):
     def __init__(self, **options: Any) -> None:
         super().__init__(**options)
         vehicle = plan_vehicle(self.settings)
-        self.controller = PidController(vehicle.airframe, vehicle.rate)
+        self.fly_with(ExpertController(vehicle.airframe, vehicle.rate, vehicle.expert))
 
 
 NODE = PidExpertNode
