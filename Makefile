@@ -8,7 +8,7 @@ setup: .venv/installed
 
 .venv/installed: setup.py constraints-dev.txt
 	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet --constraint constraints-dev.txt --editable ".[ros,crazyflie,onnx,dev]"
+	$(BIN)/pip install --quiet --constraint constraints-dev.txt --editable ".[ros,crazyflie,onnx,cluster,rl,dev]"
 	touch $@
 
 demo: setup

@@ -76,6 +76,8 @@ setup(
         # cflib is GPLv3 and needs NumPy 2.
         "crazyflie": ["cflib>=0.1.34,<0.2"],
         "onnx": ["onnx>=1.15", "onnxruntime>=1.17"],
+        "cluster": ["distributed>=2024.1"],
+        "rl": ["gymnasium>=1.1", "pettingzoo>=1.25"],
         "dev": [
             "hypothesis",
             "import-linter",

@@ -13,6 +13,7 @@ from quad_il.cli import (
     fly,
     robustness,
     run,
+    sweep,
     train_classifier,
     train_controller,
     train_follower,
@@ -34,6 +35,7 @@ app.command()(escort.escort)
 app.command()(classify.classify)
 app.command()(run.run)
 app.command()(robustness.robustness)
+app.command()(sweep.sweep)
 app.command()(export.export)
 app.command()(emulate.emulate)
 app.command()(doctor.doctor)

@@ -1,6 +1,6 @@
 """How controllers fare as speed, mass, wind, noise and delay change, one at a time."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -8,6 +8,7 @@ import numpy as np
 
 from quad_il.control.policy import Policy
 from quad_il.control.rollout import fly
+from quad_il.evaluation.summary import markdown_table
 from quad_il.evaluation.tracking import SETTLING_SHARE, position_error, rms
 from quad_il.flight.airframe import Airframe
 from quad_il.flight.conditions import Conditions
@@ -87,14 +88,4 @@ def as_markdown(scores: Sequence[Score]) -> str:
         error = f"{1000 * each.rmse_m:.1f}" if each.crashes < each.flights else "-"
         crashes = f" ({each.crashes} crashed)" if each.crashes else ""
         rows.setdefault(each.case, {"RMSE, mm": each.case})[each.controller] = error + crashes
-    return _table(list(rows.values()))
-
-
-def _table(rows: Sequence[Mapping[str, str]]) -> str:
-    widths = {key: max(len(key), *(len(row[key]) for row in rows)) for key in rows[0]}
-    heading = {key: key.replace("|", r"\|") for key in widths}
-    rule = {key: "-" * width for key, width in widths.items()}
-    return "\n".join(
-        "| " + " | ".join(row[key].ljust(width) for key, width in widths.items()) + " |"
-        for row in (heading, rule, *rows)
-    )
+    return markdown_table(list(rows.values()))

@@ -1,6 +1,7 @@
 """A run's results in a few lines, for the terminal."""
 
-from collections.abc import Mapping
+import re
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +15,19 @@ def summary(metrics: Mapping[str, Any], folder: Path) -> str:
     }
     width = max(map(len, shown))
     return "\n".join(f"{key:<{width}}  {text}" for key, text in shown.items())
+
+
+def markdown_table(rows: Sequence[Mapping[str, str]]) -> str:
+    """Aligned, so that it reads well in a terminal too. Cells stay text, whatever they hold."""
+    heading, *body = (
+        [re.sub(r"([\\|<\[])", r"\\\1", " ".join(cell.split())) for cell in line]
+        for line in (rows[0], *(row.values() for row in rows))
+    )
+    widths = [max(map(len, column)) for column in zip(heading, *body, strict=True)]
+    rule = ["-" * width for width in widths]
+    return "\n".join(
+        f"| {' | '.join(map(str.ljust, line, widths))} |" for line in (heading, rule, *body)
+    )
 
 
 def failed(metrics: Mapping[str, Any]) -> bool:
