@@ -78,7 +78,9 @@ def trial(airframe, reference, seconds, variation, seed, **pilot):
 
 
 def report(name, task, pilots):
-    errors, crashes = np.transpose([trial(*task, s, **p) for s, p in zip(SEEDS, pilots, strict=True)])
+    errors, crashes = np.transpose(
+        [trial(*task, s, **p) for s, p in zip(SEEDS, pilots, strict=True)]
+    )
     show(f"  {name} (mm; {crashes.sum():.0f} crashes)", errors, "6.1f")
     return errors
 
