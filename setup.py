@@ -76,7 +76,15 @@ setup(
         # cflib is GPLv3 and needs NumPy 2.
         "crazyflie": ["cflib>=0.1.34,<0.2"],
         "onnx": ["onnx>=1.15", "onnxruntime>=1.17"],
-        "dev": ["hypothesis", "import-linter", "mypy", "pytest", "pytest-timeout", "pytest-xdist", "ruff"],
+        "dev": [
+            "hypothesis",
+            "import-linter",
+            "mypy",
+            "pytest",
+            "pytest-timeout",
+            "pytest-xdist",
+            "ruff",
+        ],
         # What builds test/wire_types with those wheels.
         "wire-types": [
             "catkin-pkg",
