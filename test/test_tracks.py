@@ -1,6 +1,13 @@
 import numpy as np
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from scipy.spatial.transform import Rotation
 
+from quad_il.compute.records import to_array
+from quad_il.control.rollout import fly
+from quad_il.evaluation.tracking import position_error
+from quad_il.flight.track_reference import load_track_reference
 from quad_il.formats.errors import InputError
 from quad_il.formats.tracks import read_track
 
@@ -64,3 +71,112 @@ def test_yaw_in_degrees(tmp_path):
 def test_a_fault_is_named_with_its_line(tmp_path, text, message):
     with pytest.raises(InputError, match=message):
         read(tmp_path, text)
+
+
+@pytest.mark.parametrize("unit", [1, 1e3, 1e6, 1e9])
+def test_unix_times_need_no_unit(tmp_path, unit):
+    times = (1.7e9 + np.array([0, 0.5])) * unit
+    track = read(tmp_path, f"%time,x,y,z\n{times[0]:.1f},0,0,1\n{times[1]:.1f},0,0,1\n")
+    assert track.time - 1.7e9 == pytest.approx([0, 0.5], abs=1e-6)
+
+
+@pytest.mark.parametrize(
+    "top", ["", "# ground truth trajectory\n", "# poses\n# timestamp tx ty tz qx qy qz qw\n"]
+)
+def test_tum_text_gives_the_heading_of_its_attitude(tmp_path, top):
+    turn = " ".join(map(str, Rotation.from_euler("ZYX", [2.0, 0.3, -0.2]).as_quat()))
+    track = read(tmp_path, f"{top}10.0 1 2 3 {turn}\n10.5 4 5 6 0 0 0 1\n")
+    assert track.position.tolist() == [[1, 2, 3], [4, 5, 6]]
+    assert track.yaw == pytest.approx([2, 0])
+
+
+@given(
+    rows=st.lists(st.tuples(*[st.floats(-900, 900)] * 3), min_size=2, max_size=6),
+    separator=st.sampled_from(",;\t"),
+    decimal_comma=st.booleans(),
+    newline=st.sampled_from(["\n", "\r\n", "\r"]),
+    top=st.sampled_from([[], ["Flight 7"], ["# note", ""]]),
+    order=st.permutations(range(5)),
+    case=st.sampled_from([str.lower, str.upper, " {} ".format]),
+)
+def test_any_mixture_of_spellings_reads_alike(
+    tmp_path_factory, rows, separator, decimal_comma, newline, top, order, case
+):
+    mark = "," if decimal_comma and separator != "," else "."
+    table = [[case(name) for name in ("time", "p_x", "py", "z", "volts")]]
+    table += [[f"{v:.6f}".replace(".", mark) for v in (n, *row, 4)] for n, row in enumerate(rows)]
+    lines = [separator.join(row[place] for place in order) for row in table]
+    track = read(tmp_path_factory.mktemp("spelling"), newline.join([*top, *lines, ""]))
+    assert track.position == pytest.approx(np.array(rows), abs=1e-6)
+
+
+def piece(duration, x=(), z=()):
+    terms = [[*terms, *[0] * (8 - len(terms))] for terms in (x, (), z, ())]
+    return ",".join(map(str, [duration, *np.ravel(terms)])) + ",\n"
+
+
+def reference(tmp_path, text, airframe):
+    (tmp_path / "path.csv").write_text(text)
+    return load_track_reference(tmp_path / "path.csv", airframe)
+
+
+POWERS = "duration," + "".join(f"{a}^{n}," for a in ("x", "y", "z", "yaw") for n in range(8)) + "\n"
+
+
+@pytest.mark.parametrize("header", [POWERS, ""])
+def test_polynomials_are_flown_exactly_from_a_start_1_m_up(tmp_path, paper, header):
+    text = header + piece(2, x=(5, 0, 0, 0.125), z=(3,)) + piece(1, x=(6, 1.5, 0.75), z=(3,))
+    at = reference(tmp_path, text, paper).sample(np.array([0, 1.003, 2.5]))
+    assert at.position.x[:, 0] == pytest.approx([0, 1.003**3 / 8, 1.9375], abs=1e-5)
+    assert at.acceleration.x[:, 0] == pytest.approx([0, 0.75 * 1.003, 1.5], abs=1e-5)
+    assert at.position.z[:, 0] == pytest.approx(1)
+
+
+@settings(max_examples=25)
+@given(st.lists(st.tuples(*[st.integers(0, 50)] * 3), min_size=2, max_size=8, unique=True))
+def test_waypoints_are_passed_gently_and_never_overshot(tmp_path_factory, paper, steps):
+    points = np.array(steps) * 0.06 + [0, 0, 0.1]
+    text = "x,y,z\n" + "".join(f"{x},{y},{z}\n" for x, y, z in points)
+    path = reference(tmp_path_factory.mktemp("waypoints"), text, paper)
+    at = path.sample(np.linspace(0, path.duration, 8000))
+    position, velocity, acceleration = (to_array(field)[:, 0] for field in at[:3])
+    assert np.linalg.norm(position[:, None] - points, axis=2).min(axis=0).max() < 0.01
+    assert (np.abs(position - position.clip(points.min(0), points.max(0))) < 0.003).all()
+    assert np.linalg.norm(velocity, axis=1).max() < 1.05
+    assert np.linalg.norm(acceleration, axis=1).max() < 2.4
+
+
+@pytest.mark.parametrize("count", [12, 100, 2000])
+def test_waypoints_on_a_circle_are_flown_without_stopping(tmp_path, paper, count):
+    angles = np.linspace(0, 2 * np.pi, count)
+    path = reference(
+        tmp_path, "".join(f"{2 * np.cos(a)},{2 * np.sin(a)},1\n" for a in angles), paper
+    )
+    assert 4 * np.pi < path.duration < 1.3 * 4 * np.pi
+    assert position_error(fly(paper, path, path.duration)).max() < 0.3
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("Zeit,x,y,z\n0,0,0,1\n1,1,0,1\n", "'Zeit' may be the time"),
+        ("t,x,y\n0,0,1\n1,1,1\n", "names the column z"),
+        ("a,b,c\n0,0,1\n1,1,1\n", "no header row"),
+        ("0,0,0,1\n1,1,0,1\n", "no header row"),
+        ("0 1 2 3 4 5 6 7\n1 1 2 3 4 5 6 7\n", "line 1: qx, qy, qz, qw is no rotation"),
+        ("x,y,z\n0,0,1\n", "1 waypoints"),
+        ("x,y,z\n0,0,1\n0,0,1\n", "are the same"),
+        ("x,y,z,yaw\n0,0,1,0\n1,0,1,90\n", "degrees"),
+        ('t,x (mm),y,z\n0,"1,200",0,1.5\n1,900,0,1.5\n', "line 2: .* decimals or thousands"),
+        ("t;x (mm);y;z\n0;1.200;0;1,5\n1;900;0;1,5\n", "line 2: .* decimals or thousands"),
+        (POWERS, "no polynomial"),
+        (POWERS.replace("z^7,", "") + piece(1), "names the column z7"),
+        (POWERS + piece(0), "line 2: the duration is 0"),
+        (POWERS + piece(1) + piece(1, x=(1,)), "line 3: this piece starts 1 m"),
+        (POWERS + piece(1, x=(0, 1e200)), "over 1000 m"),
+        (POWERS + piece(1) + piece(2, x=(0, 0, 30)), r"from 1\.00 s .* needs .* N .* has 36.9 N"),
+    ],
+)
+def test_a_path_that_is_unclear_or_unflyable_is_refused(tmp_path, paper, text, message):
+    with pytest.raises(InputError, match=message):
+        reference(tmp_path, text, paper)

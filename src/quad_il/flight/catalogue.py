@@ -20,7 +20,7 @@ SHAPES: dict[str, tuple[Callable[[np.random.Generator], Reference], float]] = {
 
 
 def load_reference(name: str, airframe: Airframe, seed: int) -> tuple[Reference, float]:
-    """A shape or a timed CSV file, and the seconds for which it is flown by default."""
+    """A shape or a path file, and the seconds for which it is flown by default."""
     if name.lower() in SHAPES:
         make, seconds = SHAPES[name.lower()]
         return make(np.random.default_rng(seed)), seconds

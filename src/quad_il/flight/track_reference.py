@@ -1,39 +1,46 @@
-"""A timed track as a reference, with derivatives that survive rounding and noise."""
+"""A user's path as a reference, with derivatives that survive rounding and noise."""
 
 import math
 from pathlib import Path
 
 import numpy as np
-from scipy.interpolate import PchipInterpolator
+from scipy.interpolate import PchipInterpolator, PPoly
 
+from quad_il.flight import paths
 from quad_il.flight.airframe import GRAVITY, Airframe
+from quad_il.flight.paths import STEP
 from quad_il.flight.references import Array, Setpoint, extrapolate, from_derivatives
 from quad_il.formats.errors import InputError
-from quad_il.formats.tracks import Track, read_track
+from quad_il.formats.tracks import MAX_DISTANCE, Pieces, Track, read_path
 
-MAX_TRACK_SECONDS = 36_000.0
-
-_STEP = 0.01  # s, of the grid on which the track is smoothed
 _CUTOFF_RANGE = (0.7, 3.0)  # Hz; a quadrotor cannot follow anything above the top
 _ACCELERATION_NOISE = 0.05  # m/s² RMS that may be left after smoothing
 _FLOOR_TOLERANCE = 0.05  # m that a measured track may read below the floor
 _OVERLOAD_WINDOW = 1.0  # s; a corner overloads the rotors for less than half of this
+_WAYPOINT_THRUST_SHARE = 0.5  # of the thrust margin; the rest is left to the controller
 
 
 class TrackReference:
-    """Starts at time 0, whatever the track's clock, and holds the last point after its end."""
+    """Starts at time 0, whatever the track's clock, and holds the last point after its end.
+
+    A track is smoothed. A piecewise polynomial has derivatives of its own, and is flown exactly.
+    """
 
     knot_interval = 0.0
 
-    def __init__(self, track: Track) -> None:
-        time = track.time - track.time[0]
+    def __init__(self, track: Track | PPoly) -> None:
+        time = track.time - track.time[0] if isinstance(track, Track) else track.x
         self.duration = float(time[-1])
+        self._grid = paths.grid_over(self.duration)
+        self._derivatives = np.empty((5, 4, len(self._grid)), np.float32)  # order, axis, time
+        if not isinstance(track, Track):
+            for order in range(5):
+                self._derivatives[order] = track(self._grid, order).T
+            return
         yaw = np.zeros(len(time)) if track.yaw is None else np.unwrap(track.yaw)
-        self._grid = np.linspace(0, self.duration, max(round(self.duration / _STEP), 2) + 1)
         # This interpolant never overshoots, so sparse rows give no bulge and a hold stays still.
         path = PchipInterpolator(time, np.column_stack([track.position, yaw]))(self._grid)
         cutoff = _cutoff(time, track.position)
-        self._derivatives = np.empty((5, 4, len(self._grid)), np.float32)  # order, axis, time
         for axis, values in enumerate(path.T):
             self._derivatives[:, axis] = _smooth_derivatives(values, self._grid[1], cutoff)
 
@@ -49,7 +56,7 @@ class TrackReference:
         force = airframe.mass * (self._derivatives[2, :3] + np.array([[0], [0], [GRAVITY]]))
         thrust = np.linalg.norm(force, axis=0)
         overloaded = (thrust > airframe.thrust_max) | (force[2] < 0)
-        window = round(_OVERLOAD_WINDOW / _STEP)
+        window = round(_OVERLOAD_WINDOW / STEP)
         lasting = np.convolve(overloaded, np.ones(window))[window - 1 :] > window / 2
         if not (starts := np.flatnonzero(lasting & overloaded)).size:
             return None
@@ -62,7 +69,7 @@ class TrackReference:
 
 def _cutoff(time: Array, position: Array) -> float:
     """The highest cut-off, in Hz, that keeps the track's own noise out of its acceleration."""
-    spacing = max(float(np.median(np.diff(time))), _STEP)
+    spacing = max(float(np.median(np.diff(time))), STEP)
     if len(time) < 20 or spacing > 0.15:  # rows this sparse are waypoints, not measurements
         return _CUTOFF_RANGE[1]
     # Fourth differences cancel the motion and leave 70 times the noise variance. The median
@@ -88,14 +95,32 @@ def _smooth_derivatives(values: Array, step: float, cutoff: float) -> Array:
 
 
 def load_track_reference(path: Path, airframe: Airframe) -> TrackReference:
-    """Read a track, and refuse one that the airframe cannot fly."""
-    track = read_track(path)
-    elapsed, height = track.time - track.time[0], track.position[:, 2]
-    if elapsed[-1] > MAX_TRACK_SECONDS:
+    """Read any kind of path, and refuse one that the airframe cannot fly."""
+    found, exact = read_path(path), None
+    if isinstance(found, Track):
+        track = found
+        paths.check_duration(path, track.time[-1] - track.time[0])
+        paths.check_yaw(path, track.yaw)
+    else:
+        spare = _WAYPOINT_THRUST_SHARE * airframe.thrust_margin / airframe.mass
+        curve = paths.as_curve(path, found, min(spare, paths.WAYPOINT_ACCELERATION))
+        track, exact = paths.sampled(curve), curve if isinstance(found, Pieces) else None
+    _check_places(path, track)
+    reference = TrackReference(exact or track)
+    if overload := reference.first_overload(airframe):
         raise InputError(
-            f"{path}: the track lasts {elapsed[-1]:.6g} s, over the limit of "
-            f"{MAX_TRACK_SECONDS:g} s. If its times are not seconds, name the unit in the header, "
-            "as in 't (ms)'."
+            f"{path}: from {overload[0]:.2f} s after its start, the track {overload[1]}. "
+            "Slow it down there, or choose a stronger airframe."
+        )
+    return reference
+
+
+def _check_places(path: Path, track: Track) -> None:
+    elapsed, height = track.time - track.time[0], track.position[:, 2]
+    if not (is_near := (np.abs(track.position) <= MAX_DISTANCE).all(axis=1)).all():
+        raise InputError(
+            f"{path}: the track is over {MAX_DISTANCE:g} m from the origin, "
+            f"{elapsed[is_near.argmin()]:.4g} s after its start. Use metres and seconds."
         )
     if height.min() < -_FLOOR_TOLERANCE:
         raise InputError(
@@ -104,15 +129,3 @@ def load_track_reference(path: Path, airframe: Airframe) -> TrackReference:
         )
     if height.max() < _FLOOR_TOLERANCE:
         raise InputError(f"{path}: the track never leaves the ground. Give z a height in metres.")
-    if track.yaw is not None and np.abs(np.diff(track.yaw)).max() > 2.05 * math.pi:
-        raise InputError(
-            f"{path}: yaw jumps by more than a turn between rows. If it is in degrees, name the "
-            "column 'yaw (deg)'."
-        )
-    reference = TrackReference(track)
-    if overload := reference.first_overload(airframe):
-        raise InputError(
-            f"{path}: from {overload[0]:.2f} s after its start, the track {overload[1]}. "
-            "Slow it down there, or choose a stronger airframe."
-        )
-    return reference
