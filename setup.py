@@ -57,17 +57,20 @@ setup(
     ],
     install_requires=[
         "matplotlib>=3.6",
+        "mcap>=1.6",
         "numba>=0.60",
         "numpy>=1.26",
         "pydantic>=2.7",
         "pytorch-optimizer>=3.4",
         "rich>=13",
+        "rosbags>=0.10",
         "ruamel.yaml>=0.19",
         "safetensors>=0.4",
         "scipy>=1.11",
         "threadpoolctl>=3.1",
         "torch>=2.2",
         "typer>=0.15",
+        "zstandard>=0.20",
     ],
     extras_require={
         # These wheels would shadow a real ROS 2 installation, so they are never a plain dependency.

@@ -17,6 +17,7 @@ from quad_il.formats.settings import write_yaml
 FORMAT_VERSION = 1
 CONFIG = "config.yaml"
 METRICS = "metrics.json"
+BAG = "bag"
 
 MOTION_COLUMNS = ("x", "y", "z", "vx", "vy", "vz", "qx", "qy", "qz", "qw", "wx", "wy", "wz")
 _ROWS_PER_WRITE = 10_000

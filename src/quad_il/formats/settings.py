@@ -75,10 +75,10 @@ def _explain(model: type[BaseModel], fault: Mapping[str, Any]) -> str:
     return f"'{place}' is {reprlib.repr(fault['input'])}. {requirement}{meaning}."
 
 
-def read_yaml(path: Path) -> Any:
+def read_yaml(path: Path, limit_bytes: int = MAX_YAML_BYTES) -> Any:
     parser = YAML(typ="safe", pure=True)
     parser.max_depth = MAX_YAML_DEPTH
-    with reading(path, MAX_YAML_BYTES):
+    with reading(path, limit_bytes):
         content = path.read_bytes()
     try:
         return parser.load(content)
