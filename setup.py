@@ -60,6 +60,7 @@ setup(
         "mcap>=1.6",
         "numba>=0.60",
         "numpy>=1.26",
+        "pillow>=9.1",
         "pydantic>=2.7",
         "pytorch-optimizer>=3.4",
         "rich>=13",
@@ -77,7 +78,7 @@ setup(
         "ros": ["ros-jazzy-rclpy[fastrtps]", "ros-jazzy-common-interfaces"],
         # cflib is GPLv3 and needs NumPy 2.
         "crazyflie": ["cflib>=0.1.34,<0.2"],
-        "dev": ["hypothesis", "import-linter", "mypy", "pytest", "pytest-timeout", "ruff"],
+        "dev": ["hypothesis", "import-linter", "mypy", "pytest", "pytest-timeout", "pytest-xdist", "ruff"],
         # What builds test/wire_types with those wheels.
         "wire-types": [
             "catkin-pkg",
