@@ -21,6 +21,9 @@ NODES = [
     "supervisor",
     "cflib_backend",
     "crazyswarm2_backend",
+    "recorder",
+    "visualizer",
+    "player",
 ]
 INTERFACE_GENERATORS = [
     "ament-cmake",

@@ -101,7 +101,7 @@ def real_flight(
             write_yaml(folder / "server.yaml", fleet.amended(server[1]).raw)
             clock.processes.append(stack.enter_context(_bridge(folder / "server.yaml", server[0])))
         backend = "crazyswarm2" if server else "cflib"
-        given = {"backend": backend, "autostart": True} | arguments
+        given = {"backend": backend, "autostart": True, "record": False} | arguments
         given |= {"fleet": folder / "fleet.yaml", "leader": folder / "leader.yaml"}
         shared = _SABOTAGED.format(trigger=str(folder / "sabotage"))
         shared += "" if real_time else clock.prelude

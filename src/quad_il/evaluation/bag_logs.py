@@ -21,11 +21,8 @@ from quad_il.formats.bag_messages import (
     decode,
     decode_string,
 )
-from quad_il.formats.bags import BagReader, Topic
+from quad_il.formats.bags import OUTCOME_TOPIC, RUN_TOPIC, BagReader, Topic
 from quad_il.formats.errors import InputError
-
-RUN_TOPIC = Topic("/quad_il/run", "std_msgs/msg/String")
-"""The run's config.yaml as JSON, so that a bag can be scored away from its folder."""
 
 _OWN_TYPES = {
     **dict.fromkeys(("odom", "truth"), "Odometry"),

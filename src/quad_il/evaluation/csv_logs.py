@@ -33,7 +33,9 @@ _LAYOUT = Layout(
     tracks.ATTITUDE
     | {k: Quantity((k.replace("_", ""),), _UNITS, True) for keys in _GROUPS.values() for k in keys}
     | {
-        f"ref_{axis}": Quantity(tuple(n.format(axis) for n in _REFERENCE_NAMES), tracks.METRES, True)
+        f"ref_{axis}": Quantity(
+            tuple(n.format(axis) for n in _REFERENCE_NAMES), tracks.METRES, True
+        )
         for axis in "xyz"
     }
     | {key: Quantity((key.replace("_", ""),), None) for key in _WORDS},

@@ -20,7 +20,9 @@ def frame_tracks(transforms: Mapping[str, Columns], only: str | None = None) -> 
         for child in np.unique(columns["child"]):
             rows = np.flatnonzero(columns["child"] == child)
             rows = rows[columns["frame"][rows] == columns["frame"][rows[-1]]]
-            series = Series.of({key: columns[key][rows] for key in ("stamp", "position", "attitude")})
+            series = Series.of(
+                {key: columns[key][rows] for key in ("stamp", "position", "attitude")}
+            )
             links[_name(child)] = _name(columns["frame"][rows[-1]]), series
 
     def ancestors(frame: str) -> list[str]:

@@ -4,9 +4,11 @@ That is metadata version 5, with QoS as text: Humble cannot read the lists of ve
 """
 
 import functools
+import math
 import sqlite3
 import time
 from collections import Counter
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, Literal
 
@@ -20,12 +22,10 @@ Storage = Literal["sqlite3", "mcap"]
 METADATA_VERSION = 5
 _METADATA_PERIOD = 5.0  # s; after a crash only its counts are that old
 
+# Without a `schema` table, Jazzy knows the QoS for that of an old version, and Humble agrees.
 _TABLES = """
 PRAGMA journal_mode = WAL;
 PRAGMA synchronous = NORMAL;
-CREATE TABLE schema(schema_version INTEGER PRIMARY KEY, ros_distro TEXT NOT NULL);
-CREATE TABLE metadata(
-    id INTEGER PRIMARY KEY, metadata_version INTEGER NOT NULL, metadata TEXT NOT NULL);
 CREATE TABLE topics(
     id INTEGER PRIMARY KEY, name TEXT NOT NULL, type TEXT NOT NULL,
     serialization_format TEXT NOT NULL, offered_qos_profiles TEXT NOT NULL);
@@ -33,13 +33,12 @@ CREATE TABLE messages(
     id INTEGER PRIMARY KEY, topic_id INTEGER NOT NULL, timestamp INTEGER NOT NULL,
     data BLOB NOT NULL);
 CREATE INDEX timestamp_idx ON messages (timestamp ASC);
-INSERT INTO schema VALUES (3, '');
 """
 
 
 class _Sqlite:
     def __init__(self, path: Path) -> None:
-        self._database = sqlite3.connect(path, check_same_thread=False)
+        self._database = sqlite3.connect(path)
         self._database.executescript(_TABLES)
 
     def add_topic(self, topic: Topic, qos: str) -> int:
@@ -53,10 +52,8 @@ class _Sqlite:
         self._database.execute("PRAGMA wal_checkpoint(PASSIVE)")
 
     def close(self) -> None:
-        try:
+        with suppress(sqlite3.OperationalError):  # someone is reading the bag, which is complete
             self._database.execute("PRAGMA journal_mode = DELETE")
-        except sqlite3.OperationalError:
-            pass  # someone is reading the bag, which is complete all the same
         self._database.close()
 
 
@@ -110,7 +107,7 @@ def _qos_text(is_latched: bool) -> str:
 
 
 class BagWriter:
-    """Makes `folder`. One thread at a time may use it."""
+    """Makes `folder`."""
 
     def __init__(self, folder: Path, storage: Storage = "sqlite3") -> None:
         folder.mkdir()
@@ -121,15 +118,18 @@ class BagWriter:
         self._qos: dict[Topic, str] = {}
         self._counts: Counter[Topic] = Counter()
         self._span: tuple[int, ...] = ()  # the first and the last time
-        self._described_at = -_METADATA_PERIOD
+        self._described_at = -math.inf
 
     def add_topic(self, topic: Topic, is_latched: bool = False) -> None:
+        """Nothing is written until the next `write`."""
         self._qos[topic] = _qos_text(is_latched)
-        self._keys[topic] = self._store.add_topic(topic, self._qos[topic])
-        self._described_at = -_METADATA_PERIOD
 
     def write(self, records: list[Record]) -> None:
         """On return they would survive the death of this process."""
+        if len(self._keys) < len(self._qos):
+            for topic in list(self._qos)[len(self._keys) :]:
+                self._keys[topic] = self._store.add_topic(topic, self._qos[topic])
+            self._described_at = -math.inf
         self._store.write([(self._keys[topic], stamp, data) for topic, stamp, data in records])
         self._counts.update(topic for topic, _, _ in records)
         if stamps := [*self._span, *(stamp for _, stamp, _ in records)]:

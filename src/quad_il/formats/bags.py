@@ -35,6 +35,12 @@ class Topic(NamedTuple):
     type: str  # such as nav_msgs/msg/Odometry
 
 
+RUN_TOPIC = Topic("/quad_il/run", "std_msgs/msg/String")
+"""The run's config.yaml as JSON, so that a bag can be scored away from its folder."""
+
+OUTCOME_TOPIC = Topic("/quad_il/outcome", "std_msgs/msg/String")
+"""How the run ended, as JSON. A bag without it was cut short."""
+
 Record = tuple[Topic, int, bytes]
 """A message: its topic, the time in ns at which it was recorded, and its CDR bytes."""
 
@@ -96,7 +102,9 @@ class BagReader:
         wanted: dict[int, Topic] = {}
         with file.open("rb") as stream:
             try:
-                reader = StreamReader(stream, validate_crcs=True, record_size_limit=MAX_RECORD_BYTES)
+                reader = StreamReader(
+                    stream, validate_crcs=True, record_size_limit=MAX_RECORD_BYTES
+                )
                 for record in reader.records:
                     if isinstance(record, Message):
                         if topic := wanted.get(record.channel_id):
@@ -104,7 +112,8 @@ class BagReader:
                     elif isinstance(record, Schema):
                         types[record.id] = record.name
                     elif isinstance(record, Channel):
-                        self.topics.add(topic := Topic(record.topic, types.get(record.schema_id, "")))
+                        topic = Topic(record.topic, types.get(record.schema_id, ""))
+                        self.topics.add(topic)
                         if is_wanted(topic):
                             wanted[record.id] = topic
             except (EndOfFile, zstandard.ZstdError, *_MCAP_FAULTS):
@@ -143,11 +152,13 @@ def _storage_files(folder: Path) -> list[Path]:
 def _unpacked(file: Path, stack: ExitStack) -> Path:
     plain = Path(stack.enter_context(tempfile.TemporaryDirectory()), file.stem)
     unpacker = zstandard.ZstdDecompressor()
-    with unpacker.stream_reader(file.open("rb"), read_across_frames=True) as source:
-        with plain.open("wb") as target:
-            while block := source.read(1 << 20):
-                if target.write(block) and target.tell() > MAX_FILE_BYTES:
-                    raise InputError(
-                        f"{file}: it unpacks to over {MAX_FILE_BYTES / 1e9:g} GB. Split the bag."
-                    )
+    with (
+        unpacker.stream_reader(file.open("rb"), read_across_frames=True) as source,
+        plain.open("wb") as target,
+    ):
+        while block := source.read(1 << 20):
+            if target.write(block) and target.tell() > MAX_FILE_BYTES:
+                raise InputError(
+                    f"{file}: it unpacks to over {MAX_FILE_BYTES / 1e9:g} GB. Split the bag."
+                )
     return plain

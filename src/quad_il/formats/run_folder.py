@@ -92,6 +92,13 @@ def read_metrics(folder: Path) -> dict[str, Any]:
     return json.loads(path.read_bytes()) if path.exists() else {}
 
 
+def read_outcome(folder: Path) -> dict[str, Any]:
+    """What only the run itself knew: why it ended, and a touchdown between two logged rows."""
+    metrics = read_metrics(folder)
+    keys = ("ending", "aborted", "crash", "max_touchdown_speed")
+    return {key: metrics[key] for key in keys if key in metrics}
+
+
 def add_metrics(folder: Path, metrics: Mapping[str, Any]) -> dict[str, Any]:
     """Merge `metrics` into the run's metrics.json, and return all of it."""
     merged = {"format_version": FORMAT_VERSION, **read_metrics(folder), **metrics}

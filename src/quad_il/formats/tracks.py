@@ -182,7 +182,8 @@ def _pieces(path: Path, table: Table) -> Pieces:
         jumps = np.linalg.norm(coefficients[1:, :3, 0] - ends, axis=1)
     if len(faults := np.flatnonzero(~(jumps < 0.05))):
         raise InputError(
-            f"{path}, line {table.lines[faults[0] + 1]}: this piece starts {jumps[faults[0]]:.3g} m "
-            "from where the one before ends. Check for a missing row, or write more decimals."
+            f"{path}, line {table.lines[faults[0] + 1]}: this piece starts "
+            f"{jumps[faults[0]]:.3g} m from where the one before ends. Check for a missing row, "
+            "or write more decimals."
         )
     return Pieces(durations, coefficients)

@@ -16,7 +16,7 @@ from quad_il.escort.tiers import TIERS
 from quad_il.escort.world import starting_marks
 from quad_il.flight.references import Array
 from quad_il.formats.settings import Seed, Settings, read_settings, write_yaml
-from quad_il.ros.graph import Graph, NodePlan, Output, Pace, Stepping, node
+from quad_il.ros.graph import Graph, NodePlan, Observed, Output, Pace, Stepping, node
 
 Marks = Annotated[
     list[float],
@@ -145,7 +145,7 @@ def compile_kernels(mission: Mission) -> None:
     )
 
 
-class EscortSim(Output, Pace, Formation, Following):
+class EscortSim(Observed, Pace, Formation, Following):
     leader: str = Field(
         default="",
         description="thesis, tour, random (the default with a tier), a YAML script or a CSV track",

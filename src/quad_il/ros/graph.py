@@ -2,17 +2,18 @@
 
 import itertools
 import os
+import shutil
 import socket
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any, Generic, NamedTuple
+from typing import Any, Generic, Literal, NamedTuple
 
 from pydantic import BaseModel, Field
 
 from quad_il.formats.errors import InputError
-from quad_il.formats.run_folder import create_run_folder
-from quad_il.formats.settings import Model, Settings, parse
+from quad_il.formats.run_folder import CONFIG, create_run_folder
+from quad_il.formats.settings import SHIPPED, Model, Settings, parse, read_yaml
 
 # Keeps DDS on this host, unless the user's environment says otherwise.
 LOCAL_ONLY = (
@@ -37,7 +38,26 @@ class Stepping(Settings):
     )
 
 
-class Pace(Stepping):
+class Recording(Settings):
+    record: bool = Field(default=False, description="write a rosbag2 to bag/ in the run folder")
+
+
+class RecorderSettings(Output):
+    storage: Literal["sqlite3", "mcap"] = Field(
+        default="sqlite3", description="the bag's format; Humble needs a plugin for mcap"
+    )
+
+
+class Observed(RecorderSettings, Recording):
+    """The arguments that every graph has."""
+
+    rviz: bool = Field(default=False, description="show the flight in rviz2")
+    markers: bool = Field(
+        default=False, description="publish what rviz:=true would show, for a viewer of your own"
+    )
+
+
+class Pace(Stepping, Recording):
     real_time_factor: float | None = Field(
         default=None,
         ge=0.01,
@@ -58,6 +78,9 @@ class NodePlan:
     parameters: Mapping[str, Any]
     expendable: bool = False
     remappings: Mapping[str, str] = field(default_factory=dict)
+    apart: bool = False  # has its own process even under `quad-il run`, so that it delays nobody
+    package: str = "quad_il"
+    arguments: tuple[str, ...] = ()
 
     @property
     def remapping_arguments(self) -> list[str]:
@@ -109,6 +132,12 @@ class Graph(Generic[Model]):
         """Check everything, so that bad input starts no node. Then make the run folder."""
         arguments = parse(self.arguments, {k: v for k, v in given.items() if v != ""}, self.name)
         config = arguments.model_dump(mode="json") | dict(self.check(arguments))
+        assert isinstance(arguments, Observed)
+        if arguments.rviz and not shutil.which("rviz2"):
+            raise InputError(
+                "rviz2 was not found. Install and source it, or leave rviz:=true out and watch the "
+                "flight afterwards with `quad-il evaluate FOLDER --animate`."
+            )
         if (lock := claim("graph")) is None:  # two graphs would fly each other's drones
             raise InputError(
                 "another quad_il graph is running in this ROS domain. Wait for it to end, or set "
@@ -116,7 +145,24 @@ class Graph(Generic[Model]):
             )
         self.claims.append(lock)
         folder = create_run_folder(config.pop("out"), self.name, config)
-        return Run(folder, self.nodes(arguments, folder))
+        nodes = self.nodes(arguments, folder)
+        return Run(folder, [*nodes, *_observers(arguments, folder, nodes)])
+
+
+def _observers(arguments: Observed, folder: Path, nodes: list[NodePlan]) -> list[NodePlan]:
+    """They share the graph's clock and topic names, and the graph does not depend on them."""
+    clock = {"use_sim_time": nodes[0].parameters["use_sim_time"]}
+    remappings = {old: new for plan in nodes for old, new in plan.remappings.items()}
+    plans = []
+    if arguments.record:
+        plans.append(node("recorder", RecorderSettings, arguments, out=str(folder), **clock))
+    if arguments.rviz or arguments.markers:
+        plans.append(node("visualizer", Output, arguments, out=str(folder), **clock))
+    if arguments.rviz:
+        kind = "tracking" if "airframe" in read_yaml(folder / CONFIG) else "escort"
+        view = shutil.copy(SHIPPED / "rviz" / f"{kind}.rviz", folder)  # rviz2 saves over its file
+        plans.append(NodePlan("rviz2", clock, package="rviz2", arguments=("-d", str(view))))
+    return [replace(plan, expendable=True, apart=True, remappings=remappings) for plan in plans]
 
 
 def _as_text(default: Any) -> str:

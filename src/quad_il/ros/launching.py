@@ -45,8 +45,9 @@ def _action(plan: NodePlan) -> Node:
     }
     environment = {name: os.environ.get(name, value) for name, value in LOCAL_ONLY.items()}
     return Node(
-        package="quad_il",
+        package=plan.package,
         executable=plan.executable,
+        arguments=list(plan.arguments),
         parameters=[parameters],
         remappings=list(plan.remappings.items()),
         additional_env={**environment, LAUNCHER_VARIABLE: str(os.getpid())},

@@ -2,13 +2,15 @@
 
 import gc
 import importlib
+import json
 import os
 import signal
+import subprocess
 import sys
 import time
 import traceback
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, nullcontext
+from contextlib import ExitStack, contextmanager, nullcontext, suppress
 from typing import Any
 
 import rclpy
@@ -29,6 +31,7 @@ except ImportError:  # Humble
 
 _LEAVING_PAUSE = 0.05  # s for the others to hear that a process has left
 _LEAVING_PATIENCE = 3.0  # s
+_APART_PATIENCE = 15.0  # s for the recorder to close its bag
 
 
 def run_node(node_type: type[Node[Any]]) -> None:
@@ -48,6 +51,40 @@ def run_node(node_type: type[Node[Any]]) -> None:
 
 def run_together(plans: Sequence[NodePlan]) -> int:
     """Run a graph's nodes on one executor, and return its exit status."""
+    with ExitStack() as stack:
+        for plan in plans:
+            if plan.apart:
+                stack.enter_context(_running_apart(plan))
+        return _run_here([plan for plan in plans if not plan.apart])
+
+
+@contextmanager
+def _running_apart(plan: NodePlan) -> Iterator[None]:
+    """In a session of its own, so that it hears of the end only when the other nodes have left."""
+    command = [plan.executable]
+    if plan.package == "quad_il":
+        command = [sys.executable, "-c", f"from quad_il.ros.{plan.executable} import main; main()"]
+    command += [*plan.arguments, *plan.remapping_arguments]
+    for name, value in plan.parameters.items():
+        command += ["-p", f"{name}:={json.dumps(value, ensure_ascii=False)}"]
+    process = subprocess.Popen(
+        command,
+        stdin=subprocess.DEVNULL,
+        stdout=2,  # stdout is for the results
+        env={**LOCAL_ONLY, **os.environ, LAUNCHER_VARIABLE: str(os.getpid())},
+        start_new_session=True,
+    )
+    try:
+        yield
+    finally:
+        process.terminate()
+        with suppress(subprocess.TimeoutExpired):
+            process.wait(_APART_PATIENCE)
+        process.kill()
+        process.wait()
+
+
+def _run_here(plans: Sequence[NodePlan]) -> int:
     types = [importlib.import_module(f"quad_il.ros.{plan.executable}").NODE for plan in plans]
     with _ros([], types) as (nodes, is_interrupted):
         for node_type, plan in zip(types, plans, strict=True):

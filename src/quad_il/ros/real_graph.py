@@ -28,7 +28,7 @@ from quad_il.ros.escort_graph import (
     compile_kernels,
     escort_nodes,
 )
-from quad_il.ros.graph import Graph, NodePlan, Output, node
+from quad_il.ros.graph import Graph, NodePlan, Observed, node
 from quad_il.safety.limits import GROUND_HEIGHT
 from quad_il.safety.link import TELEMETRY_RATE, check_radio_budget
 from quad_il.safety.preflight import Positioning, check_marks, load_positioning
@@ -75,10 +75,11 @@ class BackendSettings(Drones, Server, Formation, Scoring, Script):
     pass
 
 
-class EscortReal(Output, Start, Formation, Following, Script, Server, Drones):
+class EscortReal(Observed, Start, Formation, Following, Script, Server, Drones):
     backend: Literal["crazyswarm2", "cflib"] = Field(
         default="crazyswarm2", description="crazyswarm2, or cflib without Crazyswarm2"
     )
+    record: bool = Field(default=True, description=Observed.model_fields["record"].description)
 
     @model_validator(mode="after")
     def _choices_agree(self) -> "EscortReal":

@@ -12,6 +12,7 @@ from quad_il.formats.run_folder import add_metrics
 from quad_il.ros import messages, qos, topics
 from quad_il.ros.graph import Pace
 from quad_il.ros.node import ERROR, Node
+from quad_il.ros.receipts import Receipts
 
 PaceSettings = TypeVar("PaceSettings", bound=Pace)
 
@@ -35,6 +36,7 @@ class SteppingNode(Node[PaceSettings]):
         self._started_at = self._announced_at = self._stepped_at = time.monotonic()
         self._tick = Clock()
         self._clock_output = self.create_publisher(Clock, topics.CLOCK, qos.RELIABLE)
+        self._receipts = Receipts(self, rate, self.proceed) if self.settings.record else None
         pace = self.settings.pace
         self.create_wall_timer(1 / (rate * pace) if pace else _REPEAT_AFTER / 2, self._on_timer)
 
@@ -67,7 +69,7 @@ class SteppingNode(Node[PaceSettings]):
     def proceed(self) -> None:
         """Call this whenever an answer arrives."""
         waits = self.settings.lockstep or self.step == 0
-        if self.exit_status is not None or (waits and self.awaited()):
+        if self.exit_status is not None or (waits and (self.awaited() or self._awaits_recorder())):
             return
         if self.settings.pace and not self._due:
             return
@@ -93,6 +95,9 @@ class SteppingNode(Node[PaceSettings]):
     def interrupt(self) -> None:
         self.finish("interrupted")
 
+    def _awaits_recorder(self) -> bool:
+        return self._receipts is not None and self._receipts.are_behind(self.stamp)
+
     def _announce(self) -> None:
         self._announced_at = time.monotonic()
         messages.write_stamp(self._tick.clock, self.stamp)
@@ -110,5 +115,5 @@ class SteppingNode(Node[PaceSettings]):
             self.finish(
                 f"nothing stamped {self.step / self.rate:g} s came on {topic} in {limit:g} s"
             )
-        elif topic:
+        elif topic or self.step == 0:
             self._announce()

@@ -1,11 +1,16 @@
 """Topic names. Those of a drone lie under /quad_il/<drone>/."""
 
+import re
+
 NAMESPACE = "/quad_il"
 QUAD = "quad"  # the drone of a tracking flight
 
 CLOCK = "/clock"
 DIAGNOSTICS = "/diagnostics"
 STEP_DONE = f"{NAMESPACE}/step_done"
+RECEIPT = f"{NAMESPACE}/recorded"
+REPLAY = f"{NAMESPACE}/replay"  # in place of the namespace, for what nodes say of an old flight
+VIEW = f"{NAMESPACE}/view"  # in place of the namespace, for what the visualizer draws
 
 ODOM = "odom"
 TRUTH = "truth"
@@ -38,6 +43,20 @@ EMERGENCY = f"{NAMESPACE}/emergency"
 
 def of(drone: str, topic: str) -> str:
     return f"{NAMESPACE}/{drone}/{topic}"
+
+
+def leaf(topic: str) -> str:
+    """What `of` was given after the drone."""
+    return "/".join(topic.split("/")[3:])
+
+
+def public(topic: str) -> str:
+    """The name of a topic before a real flight or a replay made it private."""
+    return re.sub(rf"^{NAMESPACE}/(run_[0-9a-f]+|replay)/", f"{NAMESPACE}/", topic)
+
+
+def is_view(topic: str) -> bool:
+    return topic.startswith(f"{VIEW}/")
 
 
 def quad(topic: str) -> str:

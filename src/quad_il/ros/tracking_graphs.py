@@ -14,7 +14,7 @@ from quad_il.flight.shapes import SQUARE_SECONDS
 from quad_il.formats.errors import InputError
 from quad_il.formats.settings import Seed, Settings
 from quad_il.learning.recipe import load_recipe
-from quad_il.ros.graph import Graph, NodePlan, Output, Pace, Stepping, node
+from quad_il.ros.graph import Graph, NodePlan, Observed, Output, Pace, Stepping, node
 
 SHIPPED_POLICY = "paper"
 
@@ -75,7 +75,7 @@ class Teacher(Settings):
     )
 
 
-class SimTrack(Output, Pace, Teacher, FlightRequest):
+class SimTrack(Observed, Pace, Teacher, FlightRequest):
     backup: str = Field(
         default="none",
         description="flies if the expert falls silent: none, policy (the shipped one), or a file",
@@ -112,7 +112,7 @@ def _track_nodes(arguments: SimTrack, folder: Path) -> list[NodePlan]:
     return nodes
 
 
-class SimDagger(Output, Pace, Conditions, Teacher, Lessons):
+class SimDagger(Observed, Pace, Conditions, Teacher, Lessons):
     duration: float = Field(
         default=SQUARE_SECONDS, gt=0, le=3600, description="s for which the network flies alone"
     )
