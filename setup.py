@@ -23,7 +23,6 @@ NODES = [
     "crazyswarm2_backend",
     "recorder",
     "visualizer",
-    "player",
 ]
 INTERFACE_GENERATORS = [
     "ament-cmake",

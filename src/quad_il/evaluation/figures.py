@@ -11,6 +11,7 @@ from matplotlib.figure import Figure
 # From Okabe and Ito's palette, which colour-blind readers can tell apart.
 BLUE, ORANGE, GREEN, RED = "#0072B2", "#E69F00", "#009E73", "#D55E00"
 GREY = "#777777"
+_SERIES = (BLUE, ORANGE, GREEN, "#CC79A7", "#56B4E9", RED, "#8C6D31", "#B8AD1F", "#6A3D9A")
 
 _STYLE: dict[Any, Any] = {
     "font.size": 9,
@@ -23,6 +24,11 @@ _STYLE: dict[Any, Any] = {
     "legend.frameon": False,
     "text.parse_math": False,  # a "$" in a user's file name stays text
 }
+
+
+def series_colour(number: int) -> str:
+    """The colour of a drone or a run, counted from 0."""
+    return _SERIES[number % len(_SERIES)]
 
 
 @contextmanager

@@ -2,7 +2,7 @@
 
 import json
 import math
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from datetime import datetime
 from itertools import count
 from pathlib import Path
@@ -21,6 +21,11 @@ BAG = "bag"
 
 MOTION_COLUMNS = ("x", "y", "z", "vx", "vy", "vz", "qx", "qy", "qz", "qw", "wx", "wy", "wz")
 _ROWS_PER_WRITE = 10_000
+
+
+def in_order(drones: Iterable[str]) -> list[str]:
+    """The leader first, and the others by name."""
+    return sorted(drones, key=lambda name: (name != "leader", name))
 
 
 def create_run_folder(out: str | Path | None, label: str, config: Mapping[str, Any]) -> Path:

@@ -7,13 +7,13 @@ import socket
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any, Generic, Literal, NamedTuple
+from typing import Any, Generic, Literal, NamedTuple, TypeVar
 
 from pydantic import BaseModel, Field
 
 from quad_il.formats.errors import InputError
 from quad_il.formats.run_folder import CONFIG, create_run_folder
-from quad_il.formats.settings import SHIPPED, Model, Settings, parse, read_yaml
+from quad_il.formats.settings import SHIPPED, Settings, parse, read_yaml
 
 # Keeps DDS on this host, unless the user's environment says otherwise.
 LOCAL_ONLY = (
@@ -57,12 +57,15 @@ class Observed(RecorderSettings, Recording):
     )
 
 
+Arguments = TypeVar("Arguments", bound=Observed)
+
+
 class Pace(Stepping, Recording):
     real_time_factor: float | None = Field(
         default=None,
         ge=0.01,
         le=100,
-        description="simulated seconds per second; by default 1, or unpaced in lock-step",
+        description="simulated seconds per second; by default 1, or unpaced in lock-step unless watched",
     )
 
     @property
@@ -112,13 +115,13 @@ class Run(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Graph(Generic[Model]):
+class Graph(Generic[Arguments]):
     name: str
     description: str
-    arguments: type[Model]
-    check: Callable[[Model], Mapping[str, Any]]
+    arguments: type[Arguments]
+    check: Callable[[Arguments], Mapping[str, Any]]
     """Reads every file that the arguments name, and returns what defaults resolved to."""
-    nodes: Callable[[Model, Path], list[NodePlan]]
+    nodes: Callable[[Arguments, Path], list[NodePlan]]
     claims: list[socket.socket] = field(default_factory=list)
 
     def declared_arguments(self) -> list[tuple[str, str, str]]:
@@ -131,8 +134,10 @@ class Graph(Generic[Model]):
     def prepare(self, given: Mapping[str, str]) -> Run:
         """Check everything, so that bad input starts no node. Then make the run folder."""
         arguments = parse(self.arguments, {k: v for k, v in given.items() if v != ""}, self.name)
+        if isinstance(arguments, Pace) and (arguments.rviz or arguments.markers):
+            watchable = {"real_time_factor": arguments.real_time_factor or 1.0}
+            arguments = arguments.model_copy(update=watchable)
         config = arguments.model_dump(mode="json") | dict(self.check(arguments))
-        assert isinstance(arguments, Observed)
         if arguments.rviz and not shutil.which("rviz2"):
             raise InputError(
                 "rviz2 was not found. Install and source it, or leave rviz:=true out and watch the "

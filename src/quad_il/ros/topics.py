@@ -36,6 +36,11 @@ REQUEST = "request"
 VELOCITY_COMMAND = "cmd_vel"
 MODE = "mode"
 
+MARKERS = f"{VIEW}/markers"
+PATH = "path"
+REFERENCE_PATH = "reference_path"
+TF = "/tf"
+
 START = f"{NAMESPACE}/start"
 LAND = f"{NAMESPACE}/land"
 EMERGENCY = f"{NAMESPACE}/emergency"
@@ -43,6 +48,10 @@ EMERGENCY = f"{NAMESPACE}/emergency"
 
 def of(drone: str, topic: str) -> str:
     return f"{NAMESPACE}/{drone}/{topic}"
+
+
+def drone(topic: str) -> str:
+    return topic.split("/")[2]
 
 
 def leaf(topic: str) -> str:
@@ -53,6 +62,10 @@ def leaf(topic: str) -> str:
 def public(topic: str) -> str:
     """The name of a topic before a real flight or a replay made it private."""
     return re.sub(rf"^{NAMESPACE}/(run_[0-9a-f]+|replay)/", f"{NAMESPACE}/", topic)
+
+
+def view(drone: str, topic: str) -> str:
+    return f"{VIEW}/{drone}/{topic}"
 
 
 def is_view(topic: str) -> bool:
