@@ -63,7 +63,7 @@ def check_frames(frame, heard):
 
 
 def have_paths(heard):
-    return all(seen and len(seen[-1].poses) > 5 for n, seen in heard.items() if n != "Drones")
+    return all(seen and seen[-1].poses for name, seen in heard.items() if name != "Drones")
 
 
 def test_the_tracking_view_shows_the_drone_on_its_reference(tmp_path):

@@ -21,7 +21,7 @@ from quad_il.formats.bag_messages import (
     decode,
     decode_string,
 )
-from quad_il.formats.bags import OUTCOME_TOPIC, RUN_TOPIC, BagReader, Topic
+from quad_il.formats.bags import RUN_TOPIC, BagReader, Topic
 from quad_il.formats.errors import InputError
 
 _OWN_TYPES = {

@@ -65,7 +65,7 @@ class Pace(Stepping, Recording):
         default=None,
         ge=0.01,
         le=100,
-        description="simulated seconds per second; by default 1, or unpaced in lock-step unless watched",
+        description="simulated seconds per second; by default 1, or unpaced in unwatched lock-step",
     )
 
     @property

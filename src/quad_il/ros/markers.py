@@ -80,6 +80,8 @@ def ball(name: str, colour: str, at: Place, diameter: float = 0.06) -> Marker:
 
 def label(name: str, colour: str, over: Place, lines: Sequence[str]) -> Marker:
     x, y, z = over
-    marker = _marker(name, Marker.TEXT_VIEW_FACING, colour, (x, y, z + _TEXT_HEIGHT * (1 + len(lines))))
+    marker = _marker(
+        name, Marker.TEXT_VIEW_FACING, colour, (x, y, z + _TEXT_HEIGHT * (1 + len(lines)))
+    )
     marker.scale.z, marker.text = _TEXT_HEIGHT, "\n".join(lines)
     return marker

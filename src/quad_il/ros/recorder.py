@@ -138,11 +138,9 @@ class RecorderNode(Node[RecorderSettings]):
         elif self._is_simulated and stamp is not None and stamp == self._stamps[topic.name]:
             return  # a step that the simulator repeated
         self._stamps[topic.name] = stamp
-        # `ros2 bag play --clock` makes its clock from these times.
-        if self._is_simulated:
+        now = time.time_ns()
+        if self._is_simulated:  # `ros2 bag play --clock` makes its clock from these times
             now = max(stamp or self._simulated_time or 0, 0)
-        else:
-            now = time.time_ns()
         if self._latest_time is None:
             self._add_text(RUN_TOPIC, self._config, now)
         self._latest_time = max(now, self._latest_time or 0)

@@ -86,13 +86,17 @@ class VisualizerNode(Node[Output]):
         for found in find_topics(self, self._subscribed):
             if (topic := topics.leaf(found.name)) in _INPUTS and found.publishers:
                 self._subscribed.add(found.name)
-                keep = partial(self._heard.setdefault(topics.drone(found.name), {}).__setitem__, topic)
+                keep = partial(
+                    self._heard.setdefault(topics.drone(found.name), {}).__setitem__, topic
+                )
                 profile = qos.LATCHED if found.is_latched else qos.stream(lockstep=False)
                 self.create_subscription(_INPUTS[topic], found.name, keep, profile, raw=True)
 
     def _draw(self) -> None:
         drones = {
-            drone: {t: deserialize_message(data, _INPUTS[t]) for t, data in self._heard[drone].items()}
+            drone: {
+                t: deserialize_message(data, _INPUTS[t]) for t, data in self._heard[drone].items()
+            }
             for drone in in_order(self._heard)
         }
         motions = {
@@ -134,7 +138,7 @@ class VisualizerNode(Node[Output]):
             shapes.append(markers.ball(f"{drone}/reference", GREY, target.position))
             self._extend(topics.view(drone, topics.REFERENCE_PATH), shapes[-1].pose)
         if topics.PROGRESS in said:
-            progress = said[topics.PROGRESS].data.split(", ")
+            progress = said[topics.PROGRESS].data.split("  ")
             shapes.append(markers.label("progress", GREY, (0, 0, 2), progress))
         return shapes
 
