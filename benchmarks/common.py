@@ -13,13 +13,13 @@ SEEDS = range(5)
 sys.path.append(str(Path(__file__).parents[1] / "test"))
 
 
-def best_time(work, repeats=5):
+def best_time(work, repeats=5, clock=time.perf_counter):
     """The shortest of several calls, in seconds, after as many to warm up."""
     times = []
     for _ in range(2 * repeats):
-        start = time.perf_counter()
+        start = clock()
         work()
-        times.append(time.perf_counter() - start)
+        times.append(clock() - start)
     return min(times[repeats:])
 
 

@@ -67,6 +67,11 @@ def unpack(record_type: type[Record], lanes: Lanes, count: int) -> Record:
     return unflatten(record_type, by_field(lanes, count))
 
 
+def put(lanes: Lanes, drones: NDArray[np.int64], values: Any) -> None:
+    """Overwrite some drones with `values`, which broadcast to (drones, [steps,] fields)."""
+    lanes[drones // LANES, ..., drones % LANES] = values
+
+
 def put_single(lanes: Lanes, record: tuple[Any, ...]) -> None:
     """Write a record of floats as the only drone of a batch."""
     lanes[0, :, 0] = flatten(record)

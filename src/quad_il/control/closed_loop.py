@@ -62,7 +62,7 @@ class Stretch(NamedTuple):
 
 
 @law
-def _follow(targets: Lanes, knots: Lanes, knot: int, elapsed: np.float32) -> None:
+def follow(targets: Lanes, knots: Lanes, knot: int, elapsed: np.float32) -> None:
     for lane in range(LANES):
         store(targets, 0, lane, extrapolate(load(Setpoint, knots, knot, lane), elapsed))
 
@@ -141,7 +141,7 @@ def fly_stretch(
             step, row = stretch.first_step + index, stretch.rows[index]
             if not acting:
                 knot, since_knot = divmod(index, stretch.steps_per_knot)
-                _follow(targets, stretch.knots[block], knot, np.float32(since_knot) * dt)
+                follow(targets, stretch.knots[block], knot, np.float32(since_knot) * dt)
                 sense(sensed, in_transit, states, noise[index % len(noise) :], step)
                 _deliver_unevenly(sensed, in_transit, batch.delays[block], step)
                 if step == 0:

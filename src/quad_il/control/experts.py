@@ -20,6 +20,7 @@ from quad_il.control import cockpit
 from quad_il.control.cockpit import Cockpit
 from quad_il.control.feed_forward_pid import derive_feed_forward_gains
 from quad_il.control.geometric import derive_geometric_gains
+from quad_il.control.layouts import LayoutName
 from quad_il.control.pid import derive_gains
 from quad_il.flight.airframe import Airframe
 from quad_il.flight.geometry import Vec3
@@ -112,6 +113,11 @@ def _import(place: str) -> ModuleType:
     module = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
     spec.loader.exec_module(module)
     return module
+
+
+def usual_layout(expert: Expert) -> LayoutName:
+    """The paper's features hold all that the PID uses, and no feed-forward."""
+    return "paper" if expert == PID else "agile"
 
 
 def expert_name(expert: Expert) -> str:

@@ -7,7 +7,8 @@ import numpy as np
 
 from quad_il.compute.compiling import kernel
 from quad_il.compute.elementwise import TURN, Scalar, maximum
-from quad_il.compute.lanes import LANES, Lanes, by_field, load, pack, store
+from quad_il.compute.lanes import LANES, Lanes, by_field, load, pack, put, store
+from quad_il.compute.records import to_array
 from quad_il.control.pid import (
     Gains,
     attitude_loop,
@@ -93,10 +94,18 @@ class VelocityDrones:
         self._shape = np.shape(marks)[:-1]
         self._count = math.prod(self._shape)
         body = airframe.body._replace(drag=airframe.drag + drag)
-        start = hovering(body, self._vectors(marks))._replace(rotors=Rotors(0.0, 0.0, 0.0, 0.0))
+        hover = hovering(body, self._vectors(marks))
+        self._hover = to_array(hover)
+        start = hover._replace(rotors=Rotors(0.0, 0.0, 0.0, 0.0))
         self._drones = Drones(body, start, count=self._count)
         self._gains = pack(derive_gains(airframe, FASTEST_LOOP), self._count)
         self._memories = pack(LoopMemory(0.0, ORIGIN, ORIGIN, 0.0), self._count)
+
+    def hover_on_marks(self, which: Any) -> None:
+        """Put the drones flagged in `which`, (...), back on their marks, in hover."""
+        drones = np.flatnonzero(np.broadcast_to(which, self._shape))
+        put(self._drones.states, drones, self._hover[drones])
+        put(self._memories, drones, 0.0)
 
     def step(self, command: Command, seconds: float, wind: Any = (0.0, 0.0, 0.0)) -> None:
         """Hold `command` for `seconds`, in a `wind` of (..., 3) m/s."""

@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field, model_validator
 
-from quad_il.control.experts import PID, Expert
+from quad_il.control.experts import Expert, usual_layout
 from quad_il.control.layouts import LayoutName
 from quad_il.flight.airframe import Airframe
 from quad_il.flight.conditions import DEFAULT_RATE, Rate
@@ -67,8 +67,7 @@ class Recipe(SettingsFile):
         return self
 
     def layout_for(self, expert: Expert) -> LayoutName:
-        """The paper's features hold all that the PID uses, and no feed-forward."""
-        return self.features or ("paper" if expert == PID else "agile")
+        return self.features or usual_layout(expert)
 
     def beta(self, round_index: int) -> float:
         """The probability that the expert flies a step."""

@@ -1,0 +1,1 @@
+"""Reinforcement learning tasks on the batched simulator, free of any learning library."""
