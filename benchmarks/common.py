@@ -36,3 +36,9 @@ def run_measured(command, **options):
 
 def show(name, values, form=".3g"):
     print(f"{name:<58} {'  '.join(format(value, form) for value in values)}", flush=True)
+
+
+def run_parts(*parts):
+    """Those that the command line names, or else all."""
+    for part in [part for part in parts if part.__name__ in sys.argv] or parts:
+        part()

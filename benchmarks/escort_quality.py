@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from common import show
+from common import run_parts, show
 from escort_tools import NANOBENCH, fly, nanobench_stages, scripted_track
 from quad_il.escort.classifier import PhaseClassifier, classify_track, load_classifier
 from quad_il.escort.mission import plan_mission
@@ -19,9 +19,10 @@ from quad_il.evaluation.phases import phase_metrics, score_phases
 from quad_il.flight.telemetry import Measurement, Sensing
 from quad_il.formats.tracks import read_track
 
+EPISODES = 300 if "--quick" in sys.argv else 3400  # a tier
 CREWS = {
-    "fsm": ({}, 3400),
-    "ppo": ({"follower": "ppo"}, 3400),
+    "fsm": ({}, EPISODES),
+    "ppo": ({"follower": "ppo"}, EPISODES),
     "fsm on the policy's phase head": ({"classifier": "ppo"}, 300),
 }
 SEED = 2027
@@ -84,6 +85,4 @@ def tick_cost():
 
 
 if __name__ == "__main__":
-    for part in (flights, delay_by_cause, real_flights, tick_cost):
-        if part.__name__ in sys.argv or len(sys.argv) == 1:
-            part()
+    run_parts(flights, delay_by_cause, real_flights, tick_cost)

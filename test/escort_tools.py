@@ -1,5 +1,7 @@
 """What the escort's tests share."""
 
+import csv
+from itertools import groupby
 from pathlib import Path
 
 import numpy as np
@@ -23,6 +25,16 @@ def fly(seed=0, **choices):
 def written(folder, name, text):
     (folder / name).write_text(text)
     return folder / name
+
+
+def columns(path):
+    header, *rows = csv.reader(path.read_text().splitlines())
+    return dict(zip(header, np.transpose(rows), strict=True))
+
+
+def story(words):
+    """Each spell of a word, once."""
+    return [word for word, _ in groupby(words)]
 
 
 def scripted_track(rate, noise=0.0, course=0.7, seed=0):

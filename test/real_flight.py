@@ -64,7 +64,9 @@ class RealFlight:
         # While it counts as flying, a drone that is left alone can still lock.
         until(lambda: not any(drone.firmware.supervisor.flying for drone in reachable))
         assert violations(self.room, unreachable) == []
-        assert self.backend.returncode == ("aborted" in self.metrics and bool(self.metrics["aborted"]))
+        assert self.backend.returncode == (
+            "aborted" in self.metrics and bool(self.metrics["aborted"])
+        )
         return self.metrics["ending"]
 
     def refusal(self):

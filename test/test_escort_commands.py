@@ -1,17 +1,10 @@
-import csv
-
 import numpy as np
 import pytest
 from PIL import Image
 
-from escort_tools import UNIX_TIME, scripted_track, settled_truth, written
+from escort_tools import UNIX_TIME, columns, scripted_track, settled_truth, written
 from quad_il.formats.run_folder import MOTION_COLUMNS
 from quad_il.formats.settings import SHIPPED
-
-
-def columns(path):
-    header, *rows = csv.reader(path.read_text().splitlines())
-    return dict(zip(header, np.transpose(rows), strict=True))
 
 
 def test_escort_leaves_a_run_folder_whose_logs_give_its_metrics(quad_il, tmp_path):

@@ -1,9 +1,7 @@
-from itertools import groupby
-
 import numpy as np
 import pytest
 
-from escort_tools import NANOBENCH, UNIX_TIME, fly, written
+from escort_tools import NANOBENCH, UNIX_TIME, fly, story, written
 from quad_il.control.velocity_drones import Command, VelocityDrones, heading
 from quad_il.escort.classifier import Reading
 from quad_il.escort.follower import FsmFollower
@@ -22,8 +20,8 @@ from quad_il.safety.stage import SafetyStage
 LONG_STEPS = "steps: [hover: 10, move: {by: [-2, 3, 0], speed: 0.5}, land]"
 
 
-def story(states):
-    return [name for name, _ in groupby(State.spell(np.ravel(states)))]
+def states_of(states):
+    return story(State.spell(np.ravel(states)))
 
 
 def late_in(log, phase):
@@ -52,7 +50,7 @@ def test_it_orbits_trails_and_lands_clear(tmp_path, follower, tolerance, spacing
 
 def test_the_climb_is_half_a_metre_and_is_called_off_when_the_leader_flies_on():
     (log,), _ = fly(leader="tour")
-    assert " ".join(story(log.state)) == (
+    assert " ".join(states_of(log.state)) == (
         "wait take_off trail orbit trail climb trail orbit climb descend landed"
     )
     assert log.motion[:, 1, 2].max() - log.motion[:, 0, 2].max() == pytest.approx(0.5, abs=0.12)
@@ -79,7 +77,7 @@ def test_the_table_against_wrong_readings_and_silence():
             leader = Measurement(now, (0, 0, height)) if is_heard else NO_NEWS
             own = Measurement(now, (1, 0, 1))
             states.append(follower.step(now, leader, own, Reading(phase, confidence)).state)
-        return story(states)
+        return states_of(states)
 
     assert after(2, Phase.MOVE, height=0.0) == ["wait"]
     assert after(2, Phase.HOVER)[-1] == "orbit"
@@ -108,7 +106,7 @@ def test_the_parts_fly_one_at_a_time_on_uneven_unix_ticks(rng, follower):
         drones.step(command, elapsed)
         now += elapsed
         states.append(step.state)
-    assert {"take_off", "orbit", "trail", "descend", "landed"} <= set(story(states))
+    assert {"take_off", "orbit", "trail", "descend", "landed"} <= set(states_of(states))
     assert lead.finished and not command.motors_on.any()  # noqa: PT018
     assert drones.motion[0, :3] == pytest.approx([2, 0, 0], abs=0.1)
     assert drones.impact.max() < 0.5

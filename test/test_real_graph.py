@@ -194,7 +194,9 @@ def test_in_one_process_a_node_that_raises_still_lets_the_backend_land(tmp_path)
         "sabotaged()", "velocity[2] > 0.45"
     )
     program = f"{prelude}\nfrom quad_il.cli.main import main; main()"
-    result = subprocess.run([sys.executable, "-c", program, *words], cwd=tmp_path, capture_output=True)
+    result = subprocess.run(
+        [sys.executable, "-c", program, *words], cwd=tmp_path, capture_output=True
+    )
     assert result.returncode == 1
     assert b"ZeroDivisionError" in result.stderr
     truth = json.loads((tmp_path / "run" / "emulator" / "metrics.json").read_text())

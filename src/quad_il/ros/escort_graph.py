@@ -14,6 +14,7 @@ from quad_il.escort.settings import EscortSettings
 from quad_il.escort.simulation import fly_escorts
 from quad_il.escort.tiers import TIERS
 from quad_il.escort.world import starting_marks
+from quad_il.evaluation.escort import slot_errors
 from quad_il.flight.references import Array
 from quad_il.formats.settings import Seed, Settings, read_settings, write_yaml
 from quad_il.ros.graph import Graph, NodePlan, Output, Pace, Stepping, node
@@ -137,12 +138,12 @@ def escort_nodes(
 
 
 def compile_kernels(mission: Mission) -> None:
-    """Fill the cache with a flight of one tick, so that the nodes do not all compile at once."""
+    """Fly and score one tick, which fills the cache, so that no node has to compile."""
     plan = mission.plans[0]
     brief = Plan(plan.position[:2], plan.phase[:2] * 0)
-    next(
-        fly_escorts([brief], mission.crew, mission.tier, mission.settings, np.random.default_rng(0))
-    )
+    rng = np.random.default_rng(0)
+    (log,) = fly_escorts([brief], mission.crew, mission.tier, mission.settings, rng)
+    slot_errors(log, mission.settings, mission.crew.policy_flies)
 
 
 class EscortSim(Output, Pace, Formation, Following):

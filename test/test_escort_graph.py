@@ -1,0 +1,106 @@
+"""The escort as real rclpy nodes over real DDS, in one process and in one process each."""
+
+import os
+import shutil
+import subprocess
+
+import pytest
+
+pytest.importorskip("rclpy")
+
+from diagnostic_msgs.msg import DiagnosticArray
+
+from escort_tools import columns, story, written
+from quad_il.formats.run_folder import read_metrics
+from quad_il.ros import messages
+from ros_tools import Processes, probe
+
+pytestmark = pytest.mark.usefixtures("ros_domain")
+
+
+def states(folder, drone="follower"):
+    return story(columns(folder / f"{drone}.csv")["state"])
+
+
+def assert_all_landed_softly(folder):
+    metrics = read_metrics(folder)
+    assert metrics["min_separation_m"] >= 0.3
+    assert metrics["max_touchdown_speed"] < 0.5
+    for drone in folder.glob("*.csv"):
+        assert float(columns(drone)["z"][-1]) < 0.01
+
+
+def hear_states(watcher, drone="follower"):
+    """A test of whether the follower is in a state."""
+    heard = watcher.listen(DiagnosticArray, f"/quad_il/{drone}/state")
+    return lambda state: bool(heard) and messages.read_word(heard[-1]).text == state
+
+
+@pytest.mark.parametrize(
+    ("choice", "landing"),
+    [("follower:=fsm", "climb"), ("follower:=ppo", "sink"), ("classifier:=ppo", "climb")],
+)
+def test_each_follower_takes_off_orbits_trails_and_lands(quad_il, tmp_path, choice, landing):
+    metrics = quad_il("run", "escort_sim", choice, "lockstep:=true", "out:=run", "--json")
+    flown = iter(states(tmp_path / "run"))
+    assert all(state in flown for state in ("take_off", "orbit", "trail", landing, "landed"))
+    assert metrics["ending"] == "completed"
+    assert metrics["settled_accuracy"] > 0.95
+    assert_all_landed_softly(tmp_path / "run")
+
+
+def test_lockstep_repeats_across_processes_and_no_follower_hears_the_truth(quad_il, tmp_path):
+    with (
+        probe() as watcher,
+        Processes("escort_sim", tmp_path / "apart", {"lockstep": True}) as graph,
+    ):
+        is_in = hear_states(watcher)
+        watcher.until(lambda: is_in("orbit"))
+        inputs = {
+            topic.rsplit("/", 1)[1]
+            for node in ("fsm_follower", "phase_classifier")
+            for topic, _ in watcher.node.get_subscriber_names_and_types_by_node(node, "/quad_il")
+        }
+        assert graph.nodes["simulator"].wait(120) == 0
+    assert inputs == {"odom", "status", "phase", "clock"}
+    quad_il("run", "escort_sim", "lockstep:=true", "out:=together")
+    for name in ("leader.csv", "follower.csv"):
+        assert (graph.folder / name).read_bytes() == (tmp_path / "together" / name).read_bytes()
+
+
+def test_it_waits_for_the_start_and_lands_on_request(tmp_path):
+    arguments = {"lockstep": True, "autostart": False, "real_time_factor": 4}
+    arguments["leader"] = written(tmp_path, "long.yaml", "steps: [hover: 600]")
+    with probe() as watcher, Processes("escort_sim", tmp_path / "run", arguments) as graph:
+        is_in = hear_states(watcher)
+        clock = watcher.heard["/quad_il/follower/state"]
+        watcher.until(lambda: clock and clock[-1].header.stamp.sec >= 4)
+        assert is_in("wait")
+        assert watcher.call("/quad_il/start").success
+        watcher.until(lambda: is_in("orbit"))
+        assert watcher.call("/quad_il/land").success
+        assert graph.nodes["simulator"].wait(120) == 0
+    assert read_metrics(graph.folder)["ending"] == "landed on request"
+    assert_all_landed_softly(graph.folder)
+
+
+@pytest.mark.parametrize(
+    ("word", "message"),
+    [("leader:=bad.yaml", "step 2: unknown step 'loop'"), ("follower:=pid", "neither fsm, ppo")],
+)
+def test_bad_arguments_start_nothing(quad_il, tmp_path, word, message):
+    written(tmp_path, "bad.yaml", "steps: [hover: 1, loop]")
+    assert message in quad_il("run", "escort_sim", word, status=2).stderr
+    assert not (tmp_path / "runs").exists()
+
+
+@pytest.mark.skipif(
+    not shutil.which("ros2") or "quad_il" not in os.environ.get("AMENT_PREFIX_PATH", ""),
+    reason="needs `ros2 launch` and a sourced colcon build of quad_il",
+)
+@pytest.mark.parametrize("follower", ["fsm", "ppo"])
+def test_ros2_launch_flies_the_escort_and_ends_by_itself(tmp_path, follower):
+    words = ["lockstep:=true", f"follower:={follower}", f"out:={tmp_path}"]
+    subprocess.run(["ros2", "launch", "quad_il", "escort_sim.launch.py", *words], check=True)
+    assert {"take_off", "orbit", "trail", "landed"} <= set(states(tmp_path))
+    assert_all_landed_softly(tmp_path)
