@@ -61,7 +61,7 @@ def test_lockstep_repeats_across_processes_and_no_follower_hears_the_truth(quad_
             for node in ("fsm_follower", "phase_classifier")
             for topic, _ in watcher.node.get_subscriber_names_and_types_by_node(node, "/quad_il")
         }
-        assert graph.nodes["simulator"].wait(120) == 0
+        assert graph.nodes["escort_simulator"].wait(120) == 0
     assert inputs == {"odom", "status", "phase", "clock"}
     quad_il("run", "escort_sim", "lockstep:=true", "out:=together")
     for name in ("leader.csv", "follower.csv"):
@@ -79,7 +79,7 @@ def test_it_waits_for_the_start_and_lands_on_request(tmp_path):
         assert watcher.call("/quad_il/start").success
         watcher.until(lambda: is_in("orbit"))
         assert watcher.call("/quad_il/land").success
-        assert graph.nodes["simulator"].wait(120) == 0
+        assert graph.nodes["escort_simulator"].wait(120) == 0
     assert read_metrics(graph.folder)["ending"] == "landed on request"
     assert_all_landed_softly(graph.folder)
 

@@ -26,8 +26,10 @@ TRACE = np.dtype(
         ("place", complex, _BINS),  # m, horizontal
         ("height", float, _BINS),  # m
         ("bins", np.int64),
-        ("in_newest", np.int64),  # samples averaged in the newest bin
-        ("opened", float),  # the stamp of the first of them
+        # The samples of the bin that is still filling. Shown early, its noise would be motion.
+        ("waiting", np.int64),
+        ("sums", float, 4),  # of their x, y, z and time since the first
+        ("opened", float),  # the stamp of the first
         ("stamp", float),  # and of the last
     ]
 )
@@ -50,20 +52,23 @@ MOTION = np.dtype(
 
 @law
 def record(trace: Any, stamp: float, position: Array, stale_after: float) -> None:
-    if stamp - trace.stamp > stale_after:  # what came before such a gap says nothing about now
-        trace.bins = 0
-    if trace.bins == 0 or stamp - trace.opened >= _BIN_SECONDS:
-        trace.bins = min(trace.bins + 1, _BINS)
-        for k in range(trace.bins - 1, 0, -1):
-            trace.time[k], trace.place[k] = trace.time[k - 1], trace.place[k - 1]
-            trace.height[k] = trace.height[k - 1]
-        trace.in_newest, trace.opened = 0, stamp
-    trace.in_newest += 1
-    share = 1 / trace.in_newest
-    trace.time[0] += (stamp - trace.time[0]) * share
-    trace.place[0] += (flat(position) - trace.place[0]) * share
-    trace.height[0] += (position[2] - trace.height[0]) * share
-    trace.stamp = stamp
+    interval, trace.stamp = stamp - trace.stamp, stamp
+    if interval > stale_after:  # what came before such a gap says nothing about now
+        trace.bins = trace.waiting = 0
+    if trace.waiting == 0:
+        trace.opened = stamp
+    for k, value in enumerate((position[0], position[1], position[2], stamp - trace.opened)):
+        trace.sums[k] = value + (trace.sums[k] if trace.waiting else 0.0)
+    trace.waiting += 1
+    if stamp + interval - trace.opened < _BIN_SECONDS:  # the next sample belongs here too
+        return
+    trace.bins = min(trace.bins + 1, _BINS)
+    for k in range(trace.bins - 1, 0, -1):
+        trace.time[k], trace.place[k] = trace.time[k - 1], trace.place[k - 1]
+        trace.height[k] = trace.height[k - 1]
+    share, trace.waiting = 1 / trace.waiting, 0
+    trace.time[0] = trace.opened + trace.sums[3] * share
+    trace.place[0], trace.height[0] = flat(trace.sums) * share, trace.sums[2] * share
 
 
 @law
@@ -74,8 +79,8 @@ def _noise(trace: Any) -> float:
         share = (trace.time[k] - trace.time[k + 1]) / (trace.time[k - 1] - trace.time[k + 1])
         aside = trace.place[k] - trace.place[k - 1] * share - trace.place[k + 1] * (1 - share)
         above = trace.height[k] - trace.height[k - 1] * share - trace.height[k + 1] * (1 - share)
-        total += abs(aside.real) + abs(aside.imag) + abs(above)
-    # For white noise, the mean of each term is within 3% of the standard deviation.
+        total += 4 / math.pi * length(aside) + abs(above)
+    # For white noise, the mean on each axis is within 3% of the standard deviation.
     return max(total / (3 * (trace.bins - 2)), _LEAST_NOISE)
 
 

@@ -31,7 +31,7 @@ class Route:
     """Builds a plan leg by leg, from rest on the ground at `mark`.
 
     The velocity changes at `acceleration`. What a leg loses in speeding up, the next gains in
-    slowing down, so displacements add up as they are given.
+    slowing down, so displacements add up as they are given, to a few centimetres a leg.
     """
 
     def __init__(self, mark: Array, acceleration: float, wait: float = GROUND_SECONDS) -> None:

@@ -19,6 +19,8 @@ _HEIGHTS = (0.6, 1.8)  # m
 _WAITS = (1.0, 2.5)  # s on the ground; a fixed wait would be a clock to read take-offs by
 _TIGHTEST_TURN = 1.5  # m, a radius
 _ATTEMPTS = 50
+_SWAY_MAX = 0.35  # RMS, as a share of the speed
+_SWAY_PERIODS = (1.0, 6.0)  # s
 
 
 @dataclass(frozen=True)
@@ -26,6 +28,7 @@ class Tier:
     sensing: Sensing
     kinematic: bool = False  # the leader has no inertia, and flies the thesis's sequence
     deceptive: bool = False  # it also dips, cruises downwards and aborts landings
+    unsteady: bool = False  # it also sways about its path, and chains moves, as real pilots do
     gusts: float = 0.0  # m/s RMS on each horizontal axis
     acceleration: tuple[float, float] = (LEADER_ACCELERATION, LEADER_ACCELERATION)  # m/s²
 
@@ -52,13 +55,16 @@ def random_plan(
     fastest_descent = min(1.0, settings.vertical_speed_max)
     _climb(route, settings, rng)
     hovers = rng.random() < 0.5
+    sway = rng.uniform(0, _SWAY_MAX) if tier.unsteady else 0.0
     for _ in range(rng.integers(2, 7)):
         seconds = rng.uniform(1, 8)
         leg = still(seconds) if hovers else _random_move(route, tier, settings, seconds, rng)
         if tier.deceptive and rng.random() < 0.3:
             _add_dip(leg, rng)
+        if tier.unsteady:
+            _add_sway(leg, sway, settings, rng)
         route.add(Phase.HOVER if hovers else Phase.MOVE, leg)
-        hovers = not hovers
+        hovers = not hovers and not (tier.unsteady and rng.random() < 0.4)
         if tier.deceptive and rng.random() < 0.15:
             lowest = rng.uniform(0.3, max(route.position[2] - 0.2, 0.3))
             route.add(Phase.LAND, route.descent(rng.uniform(0.2, fastest_descent), lowest))
@@ -109,7 +115,9 @@ def _random_move(
         course = rng.uniform(-math.pi, math.pi)
         by = (distance * math.cos(course), distance * math.sin(course), rise)
         leg = travel(by, speed, turn)
-        if settings.geofence.holds(route.preview(leg), settings.ring + FENCE_MARGIN).all():
+        # Less is asked of later attempts, since braking may have carried the leader too far.
+        room = FENCE_MARGIN + settings.ring * (1 - 0.8 * attempt / _ATTEMPTS)
+        if settings.geofence.holds(route.preview(leg), room).all():
             return leg
     raise InputError(
         f"a random leader finds no room inside the geofence ({settings.geofence}). "
@@ -124,3 +132,12 @@ def _add_dip(leg: Array, rng: np.random.Generator) -> None:
     cycle = np.sin(2 * math.pi * (np.arange(ticks) + 0.5) / ticks)
     depth = rng.uniform(0.1, 0.3) * min(ticks * TICK, 1.0)
     leg[start : start + ticks, 2] -= depth * math.pi / (ticks * TICK) * cycle
+
+
+def _add_sway(leg: Array, share: float, settings: EscortSettings, rng: np.random.Generator) -> None:
+    """Vary the velocity smoothly: by `share` of the speed, a little in a hover, less vertically."""
+    time = np.arange(len(leg))[:, None, None] * TICK
+    periods, shifts = rng.uniform(*_SWAY_PERIODS, (3, 2)), rng.random((3, 2))
+    waves = np.sin(2 * math.pi * (time / periods + shifts)).sum(axis=2)
+    speed = min(math.hypot(*leg[0]), 0.5 * settings.leader_speed_max)
+    leg += waves * share * (speed + 0.08) * np.array([1, 1, 0.25])

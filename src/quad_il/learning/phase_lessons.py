@@ -20,16 +20,17 @@ _RESTART_CHANCE = 0.002  # a tick, of a history that begins in mid-flight, as af
 # to report, and over a floor that does not read zero.
 _ANY_SENSOR = Sensing(noise=(0, 0.02), delay=(0, 0.2), loss=0.1, floor_reading=(-0.03, 0.1))
 _MOTION_CAPTURE = replace(_ANY_SENSOR, noise=(0, 0.001), delay=(0, 0.03), loss=0.01)
-_ANY_LEADER = Tier(_ANY_SENSOR, deceptive=True, gusts=0.5, acceleration=(0.7, 5.0))
+_ANY_LEADER = Tier(_ANY_SENSOR, deceptive=True, unsteady=True, gusts=0.5, acceleration=(0.7, 5.0))
 MIXTURE: tuple[tuple[Tier, float], ...] = (
-    (TIERS["realistic"], 0.5),
-    (TIERS["hard"], 0.22),
+    (TIERS["realistic"], 0.44),
+    (TIERS["hard"], 0.2),
     (TIERS["thesis"], 0.03),
     (replace(TIERS["thesis"], sensing=replace(_ANY_SENSOR, noise=(0, 0.005), delay=(0, 0))), 0.02),
     (replace(TIERS["thesis"], sensing=replace(_MOTION_CAPTURE, period=0.1)), 0.01),
-    (_ANY_LEADER, 0.06),
-    (replace(_ANY_LEADER, sensing=_MOTION_CAPTURE), 0.09),
-    (replace(_ANY_LEADER, sensing=replace(_ANY_SENSOR, noise=(0, 0.01), period=0.1)), 0.07),
+    (_ANY_LEADER, 0.08),
+    (replace(_ANY_LEADER, sensing=_MOTION_CAPTURE), 0.12),
+    (replace(_ANY_LEADER, sensing=replace(_MOTION_CAPTURE, period=0.1)), 0.04),
+    (replace(_ANY_LEADER, sensing=replace(_ANY_SENSOR, noise=(0, 0.01), period=0.1)), 0.06),
 )
 
 
