@@ -21,6 +21,8 @@ NODES = [
     "supervisor",
     "cflib_backend",
     "crazyswarm2_backend",
+    "recorder",
+    "visualizer",
 ]
 INTERFACE_GENERATORS = [
     "ament-cmake",
@@ -48,7 +50,7 @@ setup(
     python_requires=">=3.10",
     package_dir={"": "src"},
     packages=find_packages("src"),
-    package_data={"quad_il": ["py.typed", "config/*/*"]},
+    package_data={"quad_il": ["py.typed", "config/*/*", "learning/export/templates/*"]},
     data_files=[
         ("share/ament_index/resource_index/packages", ["resource/quad_il"]),
         ("share/quad_il", ["package.xml"]),
@@ -57,24 +59,28 @@ setup(
     ],
     install_requires=[
         "matplotlib>=3.6",
+        "mcap>=1.6",
         "numba>=0.60",
         "numpy>=1.26",
         "pillow>=9.1",
         "pydantic>=2.7",
         "pytorch-optimizer>=3.4",
         "rich>=13",
+        "rosbags>=0.10",
         "ruamel.yaml>=0.19",
         "safetensors>=0.4",
         "scipy>=1.11",
         "threadpoolctl>=3.1",
         "torch>=2.2",
         "typer>=0.15",
+        "zstandard>=0.20",
     ],
     extras_require={
         # These wheels would shadow a real ROS 2 installation, so they are never a plain dependency.
         "ros": ["ros-jazzy-rclpy[fastrtps]", "ros-jazzy-common-interfaces"],
         # cflib is GPLv3 and needs NumPy 2.
         "crazyflie": ["cflib>=0.1.34,<0.2"],
+        "onnx": ["onnx>=1.15", "onnxruntime>=1.17"],
         "dev": [
             "hypothesis",
             "import-linter",

@@ -87,6 +87,7 @@ def test_the_table_against_wrong_readings_and_silence():
     assert after(5, Phase.LAND, is_heard=False) == ["climb", "hold"]
     assert after(2, Phase.MOVE) == ["hold", "trail"]
     assert after(1, Phase.NO_DATA, confidence=0.0) == ["hold"]
+    assert after(9, Phase.HOVER, height=0.0) == ["hold", "orbit", "climb", "descend"]
 
 
 @pytest.mark.parametrize("follower", ["fsm", "ppo"])

@@ -18,7 +18,7 @@ from quad_il.safety.plane import Codes, Flags
 
 EPISODE_TICKS = 320  # 16 s, which hold the thesis's whole sequence
 _COASTING = 0.3  # s, about the lag from a request to the velocity
-_TURNING_WEIGHT = 0.3  # m for each m/s off the wanted speed around the leader
+_TURNING_WEIGHT = 0.6  # m for each m/s off the wanted speed around the leader
 
 # Half the leaders are the thesis's. Sensing ranges from exact to that of the hard tier.
 _LEADERS = (TIERS["thesis"], TIERS["realistic"], TIERS["thesis"], TIERS["hard"])

@@ -2,7 +2,7 @@
 
 import json
 import math
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from datetime import datetime
 from itertools import count
 from pathlib import Path
@@ -17,9 +17,15 @@ from quad_il.formats.settings import write_yaml
 FORMAT_VERSION = 1
 CONFIG = "config.yaml"
 METRICS = "metrics.json"
+BAG = "bag"
 
 MOTION_COLUMNS = ("x", "y", "z", "vx", "vy", "vz", "qx", "qy", "qz", "qw", "wx", "wy", "wz")
 _ROWS_PER_WRITE = 10_000
+
+
+def in_order(drones: Iterable[str]) -> list[str]:
+    """The leader first, and the others by name."""
+    return sorted(drones, key=lambda name: (name != "leader", name))
 
 
 def create_run_folder(out: str | Path | None, label: str, config: Mapping[str, Any]) -> Path:
@@ -89,6 +95,13 @@ def to_json(values: Any) -> str:
 def read_metrics(folder: Path) -> dict[str, Any]:
     path = folder / METRICS
     return json.loads(path.read_bytes()) if path.exists() else {}
+
+
+def read_outcome(folder: Path) -> dict[str, Any]:
+    """What only the run itself knew: why it ended, and a touchdown between two logged rows."""
+    metrics = read_metrics(folder)
+    keys = ("ending", "aborted", "crash", "max_touchdown_speed")
+    return {key: metrics[key] for key in keys if key in metrics}
 
 
 def add_metrics(folder: Path, metrics: Mapping[str, Any]) -> dict[str, Any]:

@@ -17,7 +17,7 @@ from quad_il.escort.world import starting_marks
 from quad_il.evaluation.escort import slot_errors
 from quad_il.flight.references import Array
 from quad_il.formats.settings import Seed, Settings, read_settings, write_yaml
-from quad_il.ros.graph import Graph, NodePlan, Output, Pace, Stepping, node
+from quad_il.ros.graph import Graph, NodePlan, Observed, Output, Pace, Stepping, node
 
 Marks = Annotated[
     list[float],
@@ -146,7 +146,7 @@ def compile_kernels(mission: Mission) -> None:
     slot_errors(log, mission.settings, mission.crew.policy_flies)
 
 
-class EscortSim(Output, Pace, Formation, Following):
+class EscortSim(Observed, Pace, Formation, Following):
     leader: str = Field(
         default="",
         description="thesis, tour, random (the default with a tier), a YAML script or a CSV track",
