@@ -58,6 +58,14 @@ def delay_by_cause():
         scores = [score_phases(ticks, *flight) for flight in np.transpose(rows, (2, 1, 0))]
         show(f"median delay {name} (s)", [phase_metrics(scores)["detection_delay_s"]])
 
+    strays = []
+    for log in fly(SEED, tier="realistic", episodes=300)[0]:
+        position, velocity = log.motion[:, 0, :3], log.motion[:, 0, 3:6]
+        for row in np.flatnonzero(np.diff(log.phase_true[:-4])):
+            strays.append(position[row + 4] - position[row] - velocity[row] * 4 * TICK)
+    name = "the leader's true departure 0.2 s after a switch (mm), median"
+    show(name, [1000 * np.median(np.linalg.norm(strays, axis=1))])
+
 
 def real_flights():
     for path in NANOBENCH:

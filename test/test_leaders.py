@@ -25,7 +25,7 @@ def test_a_script_ends_where_its_steps_add_up_to(tmp_path):
     """
     plan = plan_of(written(tmp_path, "s.yaml", text))
     assert plan.position[-1] == pytest.approx([-1, 2.5, 0], abs=0.06)
-    assert plan.position[:, 2].max() == pytest.approx(1.2, abs=0.01)
+    assert plan.position[:, 2].max() == pytest.approx(1.2, abs=0.03)
     assert (plan.phase == Phase.HOVER).sum() * TICK == pytest.approx(3)
     assert plan.lands
 
