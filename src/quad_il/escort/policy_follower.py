@@ -118,17 +118,23 @@ class PolicyFollower:
         self._network = CompiledNetwork(policy.network)
 
     def step(self, now: float, leader: Measurement, own: Measurement) -> FollowerStep:
-        action, reading = self._evaluate(now, leader, own)
+        self._follower.perceive(now, leader, own)
+        action, reading = self._evaluate(self._follower.features(self._inset))
         return self._follower.act(action, own, reading)
 
     def read(self, now: float, leader: Measurement, own: Measurement) -> Reading:
-        """The phase head alone, to drive a state machine. Call this or `step`, not both."""
-        return self._evaluate(now, leader, own)[1]
+        """The phase head alone, to drive a state machine. Call this or `step`, not both.
 
-    def _evaluate(
-        self, now: float, leader: Measurement, own: Measurement
-    ) -> tuple[Floats, Reading]:
+        The head learnt beside its own flying, which never climbs above a landing leader. So it
+        is shown a follower that keeps level with the leader.
+        """
         self._follower.perceive(now, leader, own)
-        outputs = self._network(self._follower.features(self._inset))
+        features, column = self._follower.features(self._inset), FOLLOWER_FEATURES.index
+        features[:, column("height_above_leader")] = 0.0
+        features[:, column("own_velocity_up")] = features[:, column("leader_velocity_up")]
+        return self._evaluate(features)[1]
+
+    def _evaluate(self, features: Floats) -> tuple[Floats, Reading]:
+        outputs = self._network(features)
         action, logits = outputs[:, : len(ACTIONS)], outputs[:, len(ACTIONS) :]
         return action, read_logits(logits, self._follower.knows_leader)
