@@ -58,7 +58,7 @@ def pack(record: tuple[Any, ...], count: int, steps: int | None = None) -> Lanes
 
 def by_field(lanes: Lanes, count: int) -> NDArray[np.float32]:
     """A copy of (blocks, [steps,] fields, 64) as (fields, [steps,] count)."""
-    used = np.moveaxis(lanes[..., : min(count, LANES)], (0, -2), (-2, 0)).copy()
+    used = lanes[..., : min(count, LANES)].swapaxes(0, -2).copy()
     return used.reshape(*used.shape[:-2], used.shape[-2] * used.shape[-1])[..., :count]
 
 

@@ -7,8 +7,8 @@ import numpy as np
 
 from quad_il.compute.compiling import kernel
 from quad_il.compute.elementwise import TURN, Scalar, maximum
-from quad_il.compute.lanes import LANES, Lanes, by_field, load, pack, put, store
-from quad_il.compute.records import to_array
+from quad_il.compute.lanes import LANES, Lanes, blank, by_field, load, pack, put, store
+from quad_il.compute.records import field_names, to_array
 from quad_il.control.pid import (
     Gains,
     attitude_loop,
@@ -94,12 +94,15 @@ class VelocityDrones:
         self._shape = np.shape(marks)[:-1]
         self._count = math.prod(self._shape)
         body = airframe.body._replace(drag=airframe.drag + drag)
-        hover = hovering(body, self._vectors(marks))
+        hover = hovering(body, Vec3(*np.reshape(marks, (-1, 3)).T))
         self._hover = to_array(hover)
         start = hover._replace(rotors=Rotors(0.0, 0.0, 0.0, 0.0))
         self._drones = Drones(body, start, count=self._count)
         self._gains = pack(derive_gains(airframe, FASTEST_LOOP), self._count)
         self._memories = pack(LoopMemory(0.0, ORIGIN, ORIGIN, 0.0), self._count)
+        self._orders = blank(len(field_names(VelocityOrder)), len(self._memories))
+        by_drone = self._orders.reshape(len(self._orders), -1)[:, : self._count].T
+        self._order_by_drone = by_drone.reshape(*self._shape, -1)  # a view
 
     def hover_on_marks(self, which: Any) -> None:
         """Put the drones flagged in `which`, (...), back on their marks, in hover."""
@@ -111,15 +114,13 @@ class VelocityDrones:
         """Hold `command` for `seconds`, in a `wind` of (..., 3) m/s."""
         if seconds <= 0:
             return
-        yaw_rate, motors_on = (np.broadcast_to(part, self._shape).ravel() for part in command[1:])
-        order = VelocityOrder(
-            self._vectors(command.velocity), yaw_rate, motors_on, self._vectors(wind)
-        )
+        order = self._order_by_drone  # the fields of `VelocityOrder`
+        order[..., :3], order[..., 3], order[..., 4], order[..., 5:] = *command, wind
         steps = math.ceil(seconds / LONGEST_STEP * (1 - 1e-4))
         fly_velocities(
             self._drones.states,
             self._memories,
-            pack(order, self._count),
+            self._orders.swapaxes(0, 1).copy(),
             self._drones.bodies,
             self._gains,
             np.float32(seconds / steps),
@@ -136,9 +137,6 @@ class VelocityDrones:
     def impact(self) -> Array:
         """(...) m/s, each drone's hardest touchdown."""
         return by_field(self._memories, self._count)[-1].astype(np.float64).reshape(self._shape)
-
-    def _vectors(self, values: Any) -> Vec3:
-        return Vec3(*np.broadcast_to(values, (*self._shape, 3)).reshape(-1, 3).T)
 
 
 def heading(motion: Array) -> Array:

@@ -113,8 +113,8 @@ class _Swarm(ABC):
     def step(self, actions: Floats, restart: Flags) -> Outcome:
         position, target = self._position, self._target
         room = _WALL_GAIN * (self._lowest - position), _WALL_GAIN * (self._highest - position)
-        velocity = np.clip(self._speed * actions.T, *room)
-        self._drones.step(Command(np.moveaxis(velocity, 0, -1)), TICK)
+        velocity = (self._speed * actions.T).clip(*room)
+        self._drones.step(Command(velocity.transpose(1, 2, 0)), TICK)
         self._ticks += 1
         self._begin(restart)
         return self._outcome(_length(position - target) - _length(self._position - target))
@@ -124,9 +124,9 @@ class _Swarm(ABC):
         if restart.any():
             self._drones.hover_on_marks(restart)
             self._ticks[restart] = 0
-        motion = np.moveaxis(self._drones.motion[..., :6], -1, 0).astype(np.float32, order="C")
+        motion = self._drones.motion[..., :6].transpose(2, 0, 1).astype(np.float32, order="C")
         self._position, self._velocity = motion[:3], motion[3:]
-        self._target = np.broadcast_to(self._targets(self._ticks * TICK), self._position.shape)
+        self._target = np.zeros_like(self._position) + self._targets(self._ticks * TICK)
 
     def _outcome(self, progress: Floats) -> Outcome:
         rewards, collided, others = self._judge(progress)
@@ -161,18 +161,18 @@ class Surround(_Swarm):
         self._options, drones = options, range(len(self.agents))
         self._others = np.array([[other for other in drones if other != own] for own in drones]).T
         self.observation_size = 3 * len(drones) + 6
+        ends = np.array([options.target, options.destination or options.target], np.float32)
+        self._first, self._way = ends[0, :, None, None], (ends[1] - ends[0])[:, None, None]
 
     def _targets(self, seconds: Floats) -> Floats:
-        options = self._options
-        ends = np.array([options.target, options.destination or options.target], np.float32)
-        first, last = ends[..., None, None]
-        return first + (last - first) * np.minimum(seconds / options.travel_seconds, 1)
+        return self._first + self._way * np.minimum(seconds / self._options.travel_seconds, 1)
 
     def _judge(self, progress: Floats) -> tuple[Floats, Flags, list[Floats]]:
         position, weight = self._position, self._options.spread_weight
-        others = [position[:, nth] for nth in self._others]
-        gaps = np.array([_length(other - position) for other in others])
+        others = position.take(self._others, axis=1)  # (3, others, agents, flights)
+        gaps = _length(others - position[:, None])
         clearances = gaps.min(axis=0), _length(self._target - position), position[2]
         collided = np.minimum.reduce(clearances) < TOO_CLOSE
-        rewards = (1 - weight) * progress + weight * gaps.mean(axis=0)
-        return np.where(collided, np.float32(COLLISION_REWARD), rewards), collided, others
+        rewards = (1 - weight) * progress + weight * gaps.sum(axis=0) / len(gaps)
+        rewards[collided] = COLLISION_REWARD
+        return rewards, collided, list(others.swapaxes(0, 1))
