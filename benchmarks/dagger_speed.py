@@ -71,9 +71,9 @@ def race(rounds):
     return seconds, ratio
 
 
-def our_rounds(seed):
-    """The default recipe as it is shipped, with its own validation flights."""
-    learner = Dagger(AIRFRAME, RECIPE, seed=seed)
+def our_rounds(seed, **changes):
+    """The default recipe with `changes`. Its own validation flights are timed too."""
+    learner = Dagger(AIRFRAME, RECIPE.model_copy(update=changes), seed=seed)
     for _ in range(RECIPE.rounds):
         list(learner.run_round())
         network = CompiledNetwork(learner.latest.network)
