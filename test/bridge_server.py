@@ -12,6 +12,7 @@ from pathlib import Path
 
 import cflib.crtp
 import rclpy
+from cflib.crazyflie import Crazyflie
 from cflib.crazyflie.log import LogConfig
 from cflib.crazyflie.syncCrazyflie import SyncCrazyflie
 from crazyflie_interfaces.msg import LogDataGeneric, VelocityWorld
@@ -74,7 +75,7 @@ def main(fleet, kind):
     node = rclpy.create_node("crazyflie_server", allow_undeclared_parameters=True)
     drones = {}
     for robot in load_fleet(Path(fleet)).robots.values():
-        link = SyncCrazyflie(robot.uri)
+        link = SyncCrazyflie(robot.uri, Crazyflie(rw_cache=f"{fleet}.cache"))
         link.open_link()
         link.wait_for_params()
         drones[robot.name] = link.cf

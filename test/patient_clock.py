@@ -10,8 +10,8 @@ import time
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-_PERIOD = 0.002  # s of real time
-_STEP = 0.003  # s that pass in one period; over 1:1, to make up for the pauses
+_PERIOD = 0.003  # s of real time
+_STEP = 0.006  # s; more than a period, to make up for the pauses
 
 PRELUDE = """
 import mmap, time
@@ -36,9 +36,11 @@ class PatientClock:
         stopped = threading.Event()
 
         def run():
+            busy = []
             while not stopped.is_set():
                 time.sleep(_PERIOD)
-                if not any(map(_wants_a_core, self.processes)):
+                busy = list(filter(_wants_a_core, busy or self.processes))
+                if not busy:  # each has been seen at rest since the last step
                     self._shared[0] += _STEP
 
         thread = threading.Thread(target=run, daemon=True)
