@@ -21,6 +21,8 @@ NODES = [
     "supervisor",
     "cflib_backend",
     "crazyswarm2_backend",
+    "recorder",
+    "visualizer",
 ]
 INTERFACE_GENERATORS = [
     "ament-cmake",
@@ -57,18 +59,21 @@ setup(
     ],
     install_requires=[
         "matplotlib>=3.6",
+        "mcap>=1.6",
         "numba>=0.60",
         "numpy>=1.26",
         "pillow>=9.1",
         "pydantic>=2.7",
         "pytorch-optimizer>=3.4",
         "rich>=13",
+        "rosbags>=0.10",
         "ruamel.yaml>=0.19",
         "safetensors>=0.4",
         "scipy>=1.11",
         "threadpoolctl>=3.1",
         "torch>=2.2",
         "typer>=0.15",
+        "zstandard>=0.20",
     ],
     extras_require={
         # These wheels would shadow a real ROS 2 installation, so they are never a plain dependency.
@@ -76,6 +81,8 @@ setup(
         # cflib is GPLv3 and needs NumPy 2.
         "crazyflie": ["cflib>=0.1.34,<0.2"],
         "onnx": ["onnx>=1.15", "onnxruntime>=1.17"],
+        "cluster": ["distributed>=2024.1"],
+        "rl": ["gymnasium>=1.1", "pettingzoo>=1.25"],
         "dev": [
             "hypothesis",
             "import-linter",
