@@ -69,8 +69,8 @@ class Wire(CRTPDriver):
 class SimulatedLink(Commands):
     """`CflibLink`'s outbox, packets and telemetry, without its threads and its handshake."""
 
-    def __init__(self, name, drone):
-        self.name, self.drone = name, drone
+    def __init__(self, name, drone, epoch):
+        self.name, self.drone, self._epoch = name, drone, epoch
         self.state, self.problem = LinkState.CONNECTING, ""
         self.telemetry = self.decks = None
         self.blocked = False  # while set, nothing is sent, as when cflib's send hangs
@@ -126,7 +126,10 @@ class SimulatedLink(Commands):
                 values = self.drone.firmware.parameters.values
                 self.decks = frozenset(deck for deck in Deck if values[deck.value])
                 self._block = cflib_client.telemetry_block(
-                    self._wire.client, self.name, lambda: self.drone.time, self._deliver
+                    self._wire.client,
+                    self.name,
+                    lambda: self._epoch + self.drone.time,
+                    self._deliver,
                 )
             elif self._block and now > self._last_request + PING_AFTER:
                 self._request_telemetry()
@@ -151,7 +154,11 @@ class SimulatedLink(Commands):
             if now > self._last_sent + PING_AFTER:
                 client.link_statistics.latency.ping()
                 self._last_sent = now
-            if now > max(self.telemetry.received, self._last_request) + REQUEST_AGAIN_AFTER:
+            if (
+                now
+                > max(self.telemetry.received - self._epoch, self._last_request)
+                + REQUEST_AGAIN_AFTER
+            ):
                 self._request_telemetry()
         if self._closing and (self._outbox.idle or self.state is not LinkState.UP):
             self.state = LinkState.CLOSED
@@ -173,10 +180,12 @@ class SimulatedLink(Commands):
 
 
 class SimulatedLinks(dict):
-    """A `SimulatedLink` to each drone in `room`, by name."""
+    """A `SimulatedLink` to each drone in `room`, by name. Stamps count from `epoch`."""
 
-    def __init__(self, room):
-        super().__init__({name: SimulatedLink(name, drone) for name, drone in room.drones.items()})
+    def __init__(self, room, epoch=0.0):
+        super().__init__(
+            {name: SimulatedLink(name, drone, epoch) for name, drone in room.drones.items()}
+        )
         self.room = room
 
     def advance(self, seconds):

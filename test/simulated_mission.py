@@ -26,6 +26,7 @@ from software_drones import violations
 NAMES = ("leader", "follower")
 NODES = ("leader node", "follower node", "phase classifier")
 STEP, STEPS_PER_TICK = 0.01, 5
+EPOCH = 1.8e9  # s; real stamps are this large, and a float32 beside them rounds by minutes
 
 
 @dataclass
@@ -46,7 +47,7 @@ class Flight:
         self.room = Room.of((self.standing or load_fleet()).robots.values(), self.build, self.seed)
         for fault in self.faults:
             self.room.inject(*parse_fault(fault))
-        self.links = SimulatedLinks(self.room)
+        self.links = SimulatedLinks(self.room, EPOCH)
         crafts = [Craft(robots[name], self.links[name]) for name in NAMES]
         settings, marks = self.plan.settings, [robots[name].mark for name in NAMES]
         self.mission = Mission(crafts, load_positioning(arguments.positioning), settings)
@@ -62,7 +63,7 @@ class Flight:
             if self.mission.status is Status.ENDED or until(self):
                 break
             self.links.advance(STEP)
-            self._step(self.room.time, step % STEPS_PER_TICK == 0)
+            self._step(EPOCH + self.room.time, step % STEPS_PER_TICK == 0)
         if self.mission.status is Status.ENDED:
             self.links.advance(8)  # long enough for a drone that was left alone to lock or fall
         return self
@@ -88,11 +89,11 @@ class Flight:
         mission.look()
         mission.step(now)
         if mission.status is Status.ACTIVE and self.armed_at is None:
-            self.armed_at = now
+            self.armed_at = self.room.time
         if is_tick:
             self._tick(now)
         if mission.ending and self.ended_at is None:
-            self.ended_at = now
+            self.ended_at = self.room.time
 
     def _tick(self, now):
         watches = [craft.watch for craft in self.mission.crafts]
@@ -114,7 +115,7 @@ class Flight:
         }.items():
             if self._has(mishap):
                 self.requests[1] = value, 0, 0
-        if now >= self.start_after:
+        if self.room.time >= self.start_after:
             self.supervisor.start()
         heard = Situation(
             self.mission.status, news, self.requests, np.zeros(2), self.heard, self.finished

@@ -75,6 +75,16 @@ def test_each_fault_is_noticed_by_its_documented_deadline(kind, deadline):
     assert 0 <= flight.ended_at - 7 <= deadline
 
 
+def test_a_drone_that_is_never_seen_to_land_is_let_go_once_it_must_be_down():
+    flight = Flight(["leader:frozen,airborne=4"])
+    flight.fly(until=lambda flight: flight.mission.status is Status.LANDING)
+    descent = flight.room.drones["leader"].truth.position.z / 0.25
+    flight.fly()
+    streamed = [t for t, (order, _) in flight.links["leader"].sent if order is Order.VELOCITY]
+    assert streamed[-1] - flight.ended_at == pytest.approx(descent + 5, abs=0.5)
+    assert flight.violations() == []
+
+
 def test_a_drone_leaves_the_path_of_a_lost_one():
     flight = Flight(["leader:silence,airborne=7.2"], arguments={"leader": "thesis"})
     flight.fly(until=lambda flight: flight.ended_at)

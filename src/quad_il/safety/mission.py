@@ -47,7 +47,7 @@ class Mission:
         self._steered_at = -math.inf
         self._obeyed_at = np.zeros(len(crafts))
         self._drifts: dict[int, tuple[float, Drift]] = {}  # of lost drones, with the time
-        self._deadline = math.inf
+        self._allowed = math.inf  # s from `_since`, for the landing or the closing
         self._is_closing = False
         self._stage.step(0.0, NO_NEWS, Command(self.command, 0.0, False))  # loads its kernels
 
@@ -69,7 +69,7 @@ class Mission:
         if self.ending is None:
             self.ending, self.status, self._since = ending, Status.LANDING, now
             heights = [c.watch.position.z for c in self.crafts if c.is_streaming]
-            self._deadline = now + max([0.0, *heights]) / TOUCHDOWN_SPEED + _LANDING_ALLOWANCE
+            self._allowed = max([0.0, *heights]) / TOUCHDOWN_SPEED + _LANDING_ALLOWANCE
             self._land(now)
 
     def emergency(self, now: float) -> None:
@@ -88,9 +88,10 @@ class Mission:
         elif self.status is Status.ACTIVE:
             self._fly(now)
         elif self._is_closing:
-            if now > self._deadline or all(c.link.state is LinkState.CLOSED for c in self.crafts):
+            is_closed = all(craft.link.state is LinkState.CLOSED for craft in self.crafts)
+            if is_closed or now - self._since > self._allowed:
                 self.status = Status.ENDED
-        elif now - self._steered_at >= _STREAM_PERIOD - 1e-6:
+        elif now - self._steered_at >= _STREAM_PERIOD - 1e-4:
             self._land(now)
 
     def _prepare(self, now: float) -> None:
@@ -176,7 +177,7 @@ class Mission:
             c.is_at_rest or (c.watch.is_out_of_hand(now) and not c.is_streaming)
             for c in self.crafts
         ]
-        if all(can_close) or now > self._deadline:
+        if all(can_close) or elapsed > self._allowed:
             self._close(now)
 
     def _authority(self, now: float, index: int) -> Authority:
@@ -208,6 +209,6 @@ class Mission:
                 craft.rest(now, disarm=self.ending is not None)
 
     def _close(self, now: float) -> None:
-        self._is_closing, self._deadline = True, now + _CLOSING_TIME
+        self._is_closing, self._since, self._allowed = True, now, _CLOSING_TIME
         for craft in self.crafts:
             craft.link.close()

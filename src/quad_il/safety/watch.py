@@ -3,7 +3,7 @@
 import math
 
 from quad_il.compute.records import flatten
-from quad_il.flight.geometry import ORIGIN, Vec3
+from quad_il.flight.geometry import Vec3
 from quad_il.safety.limits import GROUND_HEIGHT
 from quad_il.safety.link import ONBOARD_CLOCK_WRAP, Link, LinkState, SupervisorBits, Telemetry
 
@@ -31,7 +31,7 @@ class Watch:
         self._seen: Telemetry | None = None
         self._onboard = 0.0  # s, unwrapped
         self._least_offset = math.inf  # s, between the two clocks
-        self._correction = ORIGIN
+        self._correction = Vec3(0.0, 0.0, 0.0)
         self._changed_at = self._prompt_at = self._charged_at = -math.inf
         self._jump = 0.0  # m
 
