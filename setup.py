@@ -71,7 +71,7 @@ setup(
         "safetensors>=0.4",
         "scipy>=1.11",
         "threadpoolctl>=3.1",
-        "torch>=2.2",
+        "torch>=2.4",
         "typer>=0.15",
         "zstandard>=0.20",
     ],

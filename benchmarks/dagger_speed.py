@@ -4,12 +4,13 @@ imitation is no dependency of the package: install it in a venv of its own, with
 one thread, the paper's airframe, features and PID, and the compiled simulator. imitation is given
 our scaling of inputs and outputs, and may use our optimiser. After each round a policy flies 256
 unseen flights of the Tracking task, untimed, and must not crash. Imports are not timed either.
-With `--tune`, every setting below is tried on one seed; otherwise the best is run on five others.
+With `--tune`, every setting below is tried on one seed; otherwise the best are run on five others.
 """
 
 import sys
 import tempfile
 import time
+from typing import NamedTuple
 
 import datasets
 import gymnasium
@@ -35,15 +36,40 @@ TIME_LIMIT = 40.0  # CPU-s for a run
 AIRFRAME, RECIPE = load_airframe("paper"), load_recipe("fast")
 EXAM = make_task("Tracking", 256, {})
 
-USUAL = {"flights": 32, "seconds": 1.0, "batch": 128, "updates": 300, "rate": 3e-3}
-USUAL |= {"hidden": (64, 64), "optimiser": torch.optim.Adam}
+
+class Setting(NamedTuple):
+    """imitation's."""
+
+    hidden: tuple
+    flights: int  # a round
+    updates: int  # a round
+    rate: float = 1e-2
+    batch: int = 128
+    seconds: float = 1.0  # a flight
+    optimiser: type = SOAP
+
+
+ADAM = torch.optim.Adam
 SETTINGS = [
-    USUAL,
-    {**USUAL, "optimiser": SOAP},
-    {**USUAL, "optimiser": SOAP, "hidden": RECIPE.hidden, "rate": 1e-2},
-    {**USUAL, "optimiser": SOAP, "flights": 64, "seconds": 0.5},
+    Setting(RECIPE.hidden, 64, 200),
+    Setting(RECIPE.hidden, 32, 300),
+    Setting((64, 64), 32, 300, rate=3e-3, optimiser=ADAM),
+    Setting((64, 64), 32, 300, rate=3e-3),
+    Setting((64, 64), 16, 100),
+    Setting((64, 64), 32, 100, seconds=0.5),
+    Setting((64,), 16, 200, batch=64),
+    Setting((64,), 16, 300, batch=64, optimiser=ADAM),
+    Setting((32,), 32, 100),
+    Setting((32,), 24, 60, rate=3e-2),
+    Setting((), 16, 100, rate=3e-2),
+    Setting((), 16, 200, rate=3e-2, batch=64, optimiser=ADAM),
+    Setting((), 16, 200),
 ]
-BEST = SETTINGS[0]
+SMALL = {"hidden": (64,), "flights": 128, "updates": 150, "batch_size": 128, "optimiser": "adam"}
+RACES = {
+    "the paper's network, our default recipe": ({}, SETTINGS[0]),
+    "any network, both tuned": (SMALL, SETTINGS[-1]),
+}
 
 
 def exam_rmse(act):
@@ -133,7 +159,8 @@ class Expert(BasePolicy):
     _predict = predict
 
 
-def their_rounds(seed, network, flights, seconds, batch, updates, rate, hidden, optimiser):
+def their_rounds(seed, network, setting):
+    hidden, flights, updates, rate, batch, seconds, optimiser = setting
     rng = np.random.default_rng(seed)
     torch.manual_seed(seed)
     flown = Flights(flights, seconds, network, rng)
@@ -175,18 +202,22 @@ def main():
     warm = Dagger(AIRFRAME, RECIPE)  # compiles, warms torch up and fits the scaling
     list(warm.run_round())
     network = warm.latest.network
-    next(their_rounds(0, network, **BEST | {"flights": 4, "updates": 2}))
+    next(their_rounds(0, network, Setting((), 4, 2)))
     if "--tune" in sys.argv:
         for setting in SETTINGS:
-            show(f"{setting}: CPU-s, ratio", race(their_rounds(0, network, **setting)))
+            show(f"{setting}: CPU-s, ratio", race(their_rounds(0, network, setting)))
         return
-    seeds = range(1, 6)
-    ours = np.array([race(our_rounds(seed)) for seed in seeds]).T
-    theirs = np.array([race(their_rounds(seed, network, **BEST)) for seed in seeds]).T
-    for name, (seconds, ratios) in {"ours": ours, "imitation": theirs}.items():
-        show(f"{name}: CPU-s", seconds)
-        show(f"{name}: RMSE over the expert's", ratios)
-    show("imitation's median time over ours", [np.median(theirs[0]) / np.median(ours[0])])
+    for title, (changes, setting) in RACES.items():
+        pairs = [
+            (race(our_rounds(seed, **changes)), race(their_rounds(seed, network, setting)))
+            for seed in range(1, 6)
+        ]
+        ours, theirs = np.transpose(pairs, (1, 2, 0))
+        print(title)
+        for name, (seconds, ratios) in {"ours": ours, "imitation": theirs}.items():
+            show(f"  {name}: CPU-s", seconds)
+            show(f"  {name}: RMSE over the expert's", ratios, ".3f")
+        show("  imitation's median time over ours", [np.median(theirs[0]) / np.median(ours[0])])
 
 
 if __name__ == "__main__":

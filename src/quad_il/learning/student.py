@@ -96,7 +96,7 @@ class Student:
     def _optimiser(self) -> torch.optim.Optimizer:
         parameters = self._perceptron.parameters()
         if self._recipe.optimiser == "adam":
-            return torch.optim.Adam(parameters, fused=self._device.type == "cuda" or None)
+            return torch.optim.Adam(parameters, fused=self._device.type in ("cpu", "cuda") or None)
         return SOAP(parameters, weight_decay=0.0)
 
     def _batches(self, rng: np.random.Generator) -> Iterator[torch.Tensor]:
