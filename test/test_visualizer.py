@@ -94,13 +94,14 @@ def test_the_escort_view_shows_the_orbit_the_slot_and_the_labels(tmp_path):
             drawn = shapes(heard)
             if "follower/slot" not in drawn or "orbit" not in drawn["follower/label"].text:
                 return False
+            if "true:hover" not in drawn["leader/label"].text:
+                return False
             body, slot = (drawn[f"follower/{name}"].pose.position for name in ("body", "slot"))
             return abs(complex(body.x - slot.x, body.y - slot.y)) < 0.1
 
         watcher.until(lambda: have_paths(heard) and is_on_its_slot())
     check_frames(frame, heard)
     drawn = shapes(heard)
-    assert "true:hover" in drawn["leader/label"].text
     assert drawn["orbit"].points[0].x == pytest.approx(0.5)
     assert max(point.z for point in drawn["geofence"].points) == 2.5
 

@@ -20,6 +20,7 @@ Seed = Annotated[
     int, typer.Option(min=0, max=2**32 - 1, help="The same seed gives the same result.")
 ]
 Json = Annotated[bool, typer.Option("--json", help="Print the results as one JSON object.")]
+Animate = Annotated[bool, typer.Option("--animate", help="Also write flight.gif.")]
 Device = Annotated[str, typer.Option(help="Where torch trains, such as cpu or cuda.")]
 
 
@@ -29,6 +30,15 @@ def conclude(metrics: Mapping[str, Any], folder: Path, as_json: bool, status: in
 
     print(to_json({**metrics, "folder": str(folder)}) if as_json else summary(metrics, folder))
     raise typer.Exit(status or int(failed(metrics)))
+
+
+def animate_folder(folder: Path) -> None:
+    """Write flight.gif from the logs of a run."""
+    from quad_il.evaluation.assessment import assess
+    from quad_il.evaluation.log_figures import animate_run
+    from quad_il.evaluation.sources import read_log
+
+    animate_run(folder, assess(folder.name, read_log(folder, {}, {})))
 
 
 @contextmanager

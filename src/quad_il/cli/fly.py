@@ -4,7 +4,7 @@ from typing import Annotated
 
 from typer import Context, Option
 
-from quad_il.cli.common import Json, Out, Seed, conclude
+from quad_il.cli.common import Animate, Json, Out, Seed, animate_folder, conclude
 
 
 def fly(
@@ -39,6 +39,7 @@ def fly(
         float, Option(help="Sensor noise; 1 is 2 mm, 0.01 m/s, 0.2°, 0.01 rad/s.")
     ] = 0.0,
     delay: Annotated[float, Option(help="The age of the sensed state, in seconds.")] = 0.0,
+    animate: Animate = False,
     out: Out = None,
     seed: Seed = 0,
     as_json: Json = False,
@@ -70,4 +71,6 @@ def fly(
     ).drone(0)
     metrics = save_flight(folder, flight, plan.airframe)
     draw_flights(folder / "flight.png", {NETWORK if plan.policy else EXPERT: flight})
+    if animate:
+        animate_folder(folder)
     conclude(metrics, folder, as_json)

@@ -9,6 +9,7 @@ from quad_il.cli import (
     doctor,
     emulate,
     escort,
+    evaluate,
     export,
     fly,
     robustness,
@@ -32,6 +33,7 @@ train = typer.Typer(help="Train a network.", no_args_is_help=True)
 app.command()(fly.fly)
 app.command()(escort.escort)
 app.command()(classify.classify)
+app.command()(evaluate.evaluate)
 app.command()(run.run)
 app.command()(robustness.robustness)
 app.command()(export.export)

@@ -5,7 +5,7 @@ from typing import Annotated
 
 from typer import Argument, Exit, Option
 
-from quad_il.cli.common import Json, Out, conclude
+from quad_il.cli.common import Animate, Json, Out, animate_folder, conclude
 from quad_il.formats.errors import InputError
 
 
@@ -17,6 +17,7 @@ def run(
     show_args: Annotated[
         bool, Option("--show-args", "-s", help="List the graph's arguments.")
     ] = False,
+    animate: Animate = False,
     out: Out = None,
     seed: Annotated[int | None, Option(help="The same as seed:=N.")] = None,
     as_json: Json = False,
@@ -51,4 +52,6 @@ def run(
     status = run_together(nodes)
     if status == 2:  # a node has named the cause
         raise Exit(status)
+    if animate and any(folder.glob("*.csv")):
+        animate_folder(folder)
     conclude(read_metrics(folder), folder, as_json, status)

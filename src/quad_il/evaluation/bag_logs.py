@@ -3,7 +3,7 @@
 import json
 import re
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +11,8 @@ import numpy as np
 
 from quad_il.compute.records import from_array, to_array
 from quad_il.evaluation.frames import frame_tracks
-from quad_il.evaluation.logs import Log, Series, printable
+from quad_il.evaluation.logs import Array, Log, Series
+from quad_il.evaluation.summary import printable
 from quad_il.flight.geometry import Quat, Vec3, to_world
 from quad_il.formats.bag_messages import (
     DECODERS,
@@ -21,8 +22,9 @@ from quad_il.formats.bag_messages import (
     decode,
     decode_string,
 )
-from quad_il.formats.bags import RUN_TOPIC, BagReader, Topic
+from quad_il.formats.bags import OUTCOME_TOPIC, RUN_TOPIC, BagReader, Topic
 from quad_il.formats.errors import InputError
+from quad_il.formats.run_folder import in_order
 
 _OWN_TYPES = {
     **dict.fromkeys(("odom", "truth"), "Odometry"),
@@ -40,6 +42,7 @@ _USUAL = {
     "reference": ("reference", "cmd_full_state", "cmd_position", "setpoint"),
 }
 _TF = ("/tf", "/tf_static")
+_TEXTS = (RUN_TOPIC, OUTCOME_TOPIC)
 _BATCH = 8192  # messages
 
 
@@ -50,16 +53,18 @@ def read_bag_log(path: Path, chosen: Mapping[str, str] | None = None) -> Log:
     named = {topic.partition(":")[0] for topic in chosen.values()}
 
     def is_wanted(topic: Topic) -> bool:
-        if topic == RUN_TOPIC or _own(topic):
+        if topic in _TEXTS or _own(topic):
             return True
         is_likely = topic.name in (*named, *_TF) or _usual(topic.name)
         return topic.type in POSITION_DECODERS and bool(is_likely)
 
-    found, config = _decode_topics(bag, is_wanted)
-    log = Log(path, {}, config, notes=bag.notes)
+    found, (config, outcome) = _decode_topics(bag, is_wanted)
+    log = Log(path, {}, config, outcome, notes=bag.notes)
+    if config and not outcome:
+        log.notes.append("The recording ends before the run did. What it holds is scored.")
     transforms = {t.name: found.pop(t) for t in list(found) if t.type == TRANSFORMS}
     if any("." not in key for key in chosen):
-        log.config = {}
+        log.config, log.outcome = {}, {}
     else:
         _add_own(log, found)
         if not log.drones:
@@ -95,15 +100,17 @@ def _usual(name: str) -> tuple[str, str, int] | None:
     return None
 
 
-def _decode_topics(bag: BagReader, is_wanted: Any) -> tuple[dict[Topic, Columns], dict[str, Any]]:
+def _decode_topics(
+    bag: BagReader, is_wanted: Callable[[Topic], bool]
+) -> tuple[dict[Topic, Columns], list[dict[str, Any]]]:
     waiting: dict[Topic, tuple[list[int], list[bytes]]] = defaultdict(lambda: ([], []))
     parts: dict[Topic, list[Columns]] = defaultdict(list)
 
     def decode_waiting(topic: Topic) -> None:
         times, messages = waiting.pop(topic)
         try:
-            decoded = decode(topic.type, messages)
-        except (ValueError, IndexError) as error:
+            decoded = [_numbered(columns) for columns in decode(topic.type, messages)]
+        except (ValueError, IndexError, OverflowError) as error:
             raise InputError(
                 f"{bag.path}: {printable(topic.name)} cannot be read as {topic.type}: {error}. "
                 "Copy the bag again, or leave that topic out with `ros2 bag convert`."
@@ -116,33 +123,42 @@ def _decode_topics(bag: BagReader, is_wanted: Any) -> tuple[dict[Topic, Columns]
                 columns["stamp"] = columns["stamp"] if columns["stamp"].any() else recorded_at
                 columns.pop("body_velocity", None)  # Crazyswarm2's is in another frame
             elif "body_velocity" in columns:
-                attitude = from_array(Quat, columns["attitude"])
-                velocity = to_world(attitude, from_array(Vec3, columns.pop("body_velocity")))
-                columns["velocity"] = to_array(velocity)
+                columns["velocity"] = _in_world(columns["attitude"], columns.pop("body_velocity"))
             parts[topic].append(columns)
 
     for topic, time, data in bag.records(is_wanted):
         times, messages = waiting[topic]
         times.append(time)
         messages.append(data)
-        if len(times) == _BATCH and topic != RUN_TOPIC:
+        if len(times) == _BATCH and topic not in _TEXTS:
             decode_waiting(topic)
-    _, runs = waiting.pop(RUN_TOPIC, ([], []))
+    texts = [_json(bag, topic, waiting.pop(topic, ([], []))[1]) for topic in _TEXTS]
     for topic in list(waiting):
         decode_waiting(topic)
     joined = {
         topic: {key: np.concatenate([part.pop(key) for part in each]) for key in list(each[0])}
         for topic, each in parts.items()
     }
-    return {t: c for t, c in joined.items() if len(c["stamp"])}, _config(bag, runs)
+    return {t: c for t, c in joined.items() if len(c["stamp"])}, texts
 
 
-def _config(bag: BagReader, messages: list[bytes]) -> dict[str, Any]:
+def _numbered(columns: Columns) -> Columns:
+    """The values of a word that are whole numbers, which travel as text."""
+    for key in columns.keys() & {"interventions", "odom_stamp"}:
+        columns[key] = np.where(columns[key] == b"", b"0", columns[key]).astype(np.int64)
+    return columns
+
+
+def _in_world(attitude: Array, body_velocity: Array) -> Array:
+    return to_array(to_world(from_array(Quat, attitude), from_array(Vec3, body_velocity)))
+
+
+def _json(bag: BagReader, topic: Topic, messages: list[bytes]) -> dict[str, Any]:
     try:
         return dict(json.loads(decode_string(messages[0]))) if messages else {}
     except (ValueError, TypeError, RecursionError):
         raise InputError(
-            f"{bag.path}: {RUN_TOPIC.name} does not hold a run's settings. Copy the bag again."
+            f"{bag.path}: {topic.name} is not as quad_il writes it. Copy the bag again."
         ) from None
 
 
@@ -151,7 +167,11 @@ def _add_own(log: Log, found: Mapping[Topic, Columns]) -> None:
     for topic, columns in found.items():
         if place := _own(topic):
             drones[place[0]][place[1]] = Series.of(columns)
-    for name in sorted(drones, key=lambda name: (name != "leader", name)):
+    for name in in_order(drones):
+        if (state := drones[name].get("state")) and (state["phase"] != b"").any():
+            drones[name]["phase"] = Series(state.stamp, {"word": state["phase"]})
+        elif name == "leader":
+            drones[name].pop("state", None)  # only whether its plan is over
         for signal in ("odom", "truth"):
             if signal in drones[name] and len(drones[name][signal].stamp) > 1:
                 log.drones[name], log.origins[name] = drones[name], f"/quad_il/{name}/{signal}"

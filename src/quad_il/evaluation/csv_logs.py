@@ -1,5 +1,6 @@
 """CSV files and TUM text as a `Log`, one file for each drone."""
 
+import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
@@ -8,9 +9,11 @@ import numpy as np
 from quad_il.evaluation.logs import MAX_HOURS, Log, Series
 from quad_il.formats import tracks
 from quad_il.formats.errors import InputError
-from quad_il.formats.run_folder import CONFIG, read_metrics
+from quad_il.formats.run_folder import CONFIG, in_order, read_metrics, read_outcome
 from quad_il.formats.settings import read_yaml
 from quad_il.formats.tables import Layout, Quantity, Table, read_table
+
+ROLE = re.compile(r"(quad|leader|follower\d*)\.csv")
 
 _REFERENCE_NAMES = (
     *("ref{}", "{}ref", "reference{}", "setpoint{}", "sp{}", "{}sp", "target{}", "des{}", "{}des"),
@@ -52,15 +55,21 @@ def read_csv_log(source: Path, paths: Sequence[Path], renamed: Mapping[str, str]
             f"Choose from {', '.join([*_LAYOUT.required, *_LAYOUT.optional])}."
         )
     log = Log(source, {})
-    for path in sorted(paths, key=lambda path: (path.stem != "leader", path.stem)):
+    by_drone = {path.stem: path for path in paths}
+    for path in map(by_drone.__getitem__, in_order(by_drone)):
         log.drones[path.stem] = _signals(path, read_table(path, [_LAYOUT], _REMEDY, renamed))
         log.origins[path.stem] = path.name
     folder = paths[0].parent
-    config = read_yaml(folder / CONFIG) if (folder / CONFIG).exists() else None
+    may_be_ours = (folder / CONFIG).exists() and all(ROLE.fullmatch(path.name) for path in paths)
+    config = read_yaml(folder / CONFIG) if may_be_ours else None
     if isinstance(config, dict) and config.get("run") not in (None, "evaluate", "emulate"):
         log.config = config
+        if (episodes := config.get("episodes", 1)) != 1:
+            log.notes.append(f"The log is the first of the run's {episodes} episodes.")
+            return log
         try:
             log.scored_seconds = float(read_metrics(folder)["duration_s"])
+            log.outcome = read_outcome(folder)
         except (KeyError, TypeError, ValueError):
             log.notes.append("The run left no metrics, so all of its log is scored.")
     return log

@@ -12,7 +12,7 @@ from quad_il.escort.policy_follower import POLICY_SPEED_MAX
 from quad_il.escort.settings import EscortSettings, Phase
 from quad_il.escort.simulation import EscortLog
 from quad_il.escort.slots import SlotRule, Slots
-from quad_il.evaluation.phases import PhaseScore, phase_metrics, pooled, score_phases
+from quad_il.evaluation.phases import EARLY, PhaseScore, phase_metrics, pooled, score_phases
 from quad_il.flight.crashes import MAX_IMPACT, Crash
 from quad_il.flight.geometry import Quat, thrust_axis
 from quad_il.flight.references import Array
@@ -54,7 +54,9 @@ def slot_errors(log: EscortLog, settings: EscortSettings, by_policy: bool) -> tu
     )[:, 0]
     is_flying = log.phase_true != Phase.LAND
     above = (log.motion[:, 1, 2] - log.motion[:, 0, 2]) * (is_flying | by_policy)
-    return np.hypot(slots["error"], above), is_flying & (slots["since_switch"] >= SLOT_SETTLING)
+    return np.hypot(slots["error"], above), is_flying & (
+        slots["since_switch"] >= SLOT_SETTLING - EARLY
+    )
 
 
 def separation(log: EscortLog) -> Array:

@@ -22,6 +22,8 @@ _STYLE: dict[Any, Any] = {
     "axes.formatter.useoffset": False,
     "lines.linewidth": 1.2,
     "legend.frameon": False,
+    "pdf.fonttype": 42,  # publishers refuse the default, Type 3
+    "svg.hashsalt": "quad_il",  # the same figure gives the same file
     "text.parse_math": False,  # a "$" in a user's file name stays text
 }
 

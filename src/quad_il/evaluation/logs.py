@@ -7,8 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from quad_il.flight.references import Array
-
+Array = NDArray[np.float64]
 Stamps = NDArray[np.int64]  # ns
 
 MAX_DRONES = 64
@@ -65,9 +64,14 @@ class Log:
     source: Path
     drones: dict[str, dict[str, Series]]
     config: dict[str, Any] = field(default_factory=dict)  # of the run, if it was one of ours
+    outcome: dict[str, Any] = field(default_factory=dict)  # as `read_outcome` gives it
     origins: dict[str, str] = field(default_factory=dict)  # each drone's topic or file
     notes: list[str] = field(default_factory=list)
     scored_seconds: float | None = None  # where the log itself cannot tell
+
+    @property
+    def start(self) -> int:
+        return min(int(self.motion(drone).stamp[0]) for drone in self.drones)
 
     def motion(self, drone: str) -> Series:
         signals = self.drones[drone]
@@ -81,8 +85,3 @@ class Curve(NamedTuple):
 
 def seconds(stamps: Stamps, start: Any) -> Array:
     return (stamps - start) / 1e9
-
-
-def printable(name: str, length: int = 60) -> str:
-    """A user's name for something, fit to be shown in a terminal or a figure."""
-    return "".join(letter if letter.isprintable() else "?" for letter in name[:length])

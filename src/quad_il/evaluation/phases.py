@@ -13,7 +13,7 @@ UNSCORED = 1.0  # s at the start of a flight
 SETTLING = 0.5  # s after a switch
 _DETECTION_HOLDS = 0.15  # s; a right reading that is gone sooner is luck
 _RESAMPLES = 400
-_EARLY = 1e-4  # s, against rounding in the stamps
+EARLY = 1e-4  # s, against rounding in the stamps
 
 
 class PhaseScore(NamedTuple):
@@ -29,13 +29,13 @@ def score_phases(time: Array, true: Codes, read: Codes) -> PhaseScore:
     firsts = np.flatnonzero(np.diff(true)) + 1
     commanded = np.concatenate([[-np.inf], time[firsts - 1]])
     since_switch = time - commanded[np.searchsorted(firsts, np.arange(len(time)), "right")]
-    scored = time - time[0] >= UNSCORED - _EARLY
-    settled = scored & (since_switch > SETTLING + _EARLY)
+    scored = time - time[0] >= UNSCORED - EARLY
+    settled = scored & (since_switch > SETTLING + EARLY)
     is_right = true == read
 
     wrong_at = np.append(time[~is_right], np.inf)
     detects = is_right & (
-        wrong_at[np.searchsorted(wrong_at, time)] - time > _DETECTION_HOLDS - _EARLY
+        wrong_at[np.searchsorted(wrong_at, time)] - time > _DETECTION_HOLDS - EARLY
     )
     delays = [
         since_switch[first + np.argmax(np.append(detects[first : stop - 1], True))]

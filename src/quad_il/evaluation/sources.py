@@ -5,14 +5,14 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 from quad_il.evaluation.bag_logs import read_bag_log
-from quad_il.evaluation.csv_logs import read_csv_log
-from quad_il.evaluation.logs import MAX_DRONES, MAX_HOURS, Log, printable
+from quad_il.evaluation.csv_logs import ROLE, read_csv_log
+from quad_il.evaluation.logs import MAX_DRONES, MAX_HOURS, Log
+from quad_il.evaluation.summary import printable
 from quad_il.formats.bags import is_bag
 from quad_il.formats.errors import InputError
 from quad_il.formats.run_folder import BAG
 
 MAX_RUNS = 24
-_ROLE = re.compile(r"(quad|leader|follower\d*)\.csv")
 _NOT_LOGS = re.compile(r"(metrics|replay|.*\.phases)\.csv|\..*")
 
 
@@ -32,7 +32,7 @@ def read_logs(
     """Each run, under a name of its own. A leader's and its followers' files are one run."""
     runs: dict[Path, list[Path]] = {}
     for path in dict.fromkeys(path.expanduser() for path in paths):
-        together = [other for other in paths if _ROLE.fullmatch(other.name)]
+        together = [other for other in paths if ROLE.fullmatch(other.name)]
         if path in together and sum(other.parent == path.parent for other in together) > 1:
             runs.setdefault(path.parent, []).append(path)
         else:
@@ -73,7 +73,7 @@ def _files(path: Path) -> list[Path]:
     if not path.is_dir():
         return [path]
     files = [file for file in path.glob("*.csv") if not _NOT_LOGS.fullmatch(file.name)]
-    roles = [file for file in files if _ROLE.fullmatch(file.name)]
+    roles = [file for file in files if ROLE.fullmatch(file.name)]
     if not roles and len(files) != 1:
         raise InputError(
             f"{path}: it is no bag, and holds no quad.csv or leader.csv. Name the CSV files "
@@ -86,7 +86,7 @@ def _names(sources: list[Path]) -> list[str]:
     """The shortest ends of the paths that tell them apart."""
     parts = []
     for source in map(Path.resolve, sources):
-        is_in_run = source.name == BAG or _ROLE.fullmatch(source.name)
+        is_in_run = source.name == BAG or ROLE.fullmatch(source.name)
         parts.append((source.parent if is_in_run else source).parts[1:])
     for length in (1, 2, 3):
         names = [printable("/".join(each[-length:])[-60:]) for each in parts]

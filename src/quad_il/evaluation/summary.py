@@ -5,10 +5,15 @@ from pathlib import Path
 from typing import Any
 
 
+def printable(name: str, length: int = 60) -> str:
+    """A user's name for something, fit to be shown in a terminal or a figure."""
+    return "".join(letter if letter.isprintable() else "?" for letter in name[:length])
+
+
 def summary(metrics: Mapping[str, Any], folder: Path) -> str:
     """The plain values among `metrics`, one a line. Nested ones stay in metrics.json."""
     shown = {
-        key: f"{value:.4g}" if isinstance(value, float) else str(value)
+        key: f"{value:.4g}" if isinstance(value, float) else printable(str(value), 1000)
         for key, value in {**metrics, "folder": folder}.items()
         if value is not None and not isinstance(value, dict | list) and key != "format_version"
     }

@@ -29,7 +29,7 @@ def imitation_error(commands: NDArray[Any], labels: NDArray[Any]) -> float:
     return float(np.mean([rms(channel) for channel in np.moveaxis(commands - labels, -1, 0)]))
 
 
-def tracking_metrics(flights: Flights, airframe: Airframe) -> dict[str, Any]:
+def tracking_metrics(flights: Flights, airframe: Airframe | None) -> dict[str, Any]:
     """Scores over all drones, each up to its crash. Settled ones leave out the first quarter."""
     flown = flights.in_flight
     start, end = flights.time[0], flights.time[-1]
@@ -41,7 +41,7 @@ def tracking_metrics(flights: Flights, airframe: Airframe) -> dict[str, Any]:
     error = position_error(flights)
     commands, labels = to_array(flights.samples.command), to_array(flights.samples.label)
     labelled = settled & np.isfinite(labels).all(axis=-1)  # a live expert can fall silent
-    hover = np.array([airframe.weight, 0, 0, 0])
+    hover = np.array([airframe.weight if airframe else math.nan, 0, 0, 0])
     crashes = flights.crash[flights.crash != Crash.NONE]
     return {
         "duration_s": round(float(end + step - start), 6),

@@ -11,7 +11,7 @@ Columns = dict[str, NDArray[Any]]
 """Arrays with a row for each value read. `row` numbers its message, and `stamp` is in ns."""
 
 _LONGEST_TEXT = 200  # bytes that are kept of a name or a word
-_WORD_VALUES = ("phase", "odom_stamp", "interventions", "impact", "aborted", "reason")
+_WORD_VALUES = ("phase", "odom_stamp", "interventions")
 
 
 class Cursor:

@@ -1,0 +1,92 @@
+"""What `quad-il evaluate` writes: tables, figures, and a page that shows them."""
+
+import csv
+import re
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from quad_il.evaluation.assessment import Assessment
+from quad_il.evaluation.log_figures import animate_run, draw_comparison, draw_run
+from quad_il.evaluation.page import plain_metrics, write_page
+from quad_il.evaluation.summary import printable
+from quad_il.formats.run_folder import MOTION_COLUMNS, add_metrics, write_table
+
+_MOTION = {
+    "position": MOTION_COLUMNS[:3],
+    "velocity": MOTION_COLUMNS[3:6],
+    "attitude": MOTION_COLUMNS[6:10],
+    "rates": MOTION_COLUMNS[10:],
+}
+
+
+def write_report(folder: Path, runs: Sequence[Assessment], animate: bool = False) -> dict[str, Any]:
+    """One run fills `folder`, and several get a folder each. Returns what metrics.json holds."""
+    figures = []
+    for run, name in zip(runs, _file_names([run.name for run in runs]), strict=True):
+        own = folder if len(runs) == 1 else folder / name
+        own.mkdir(exist_ok=True)
+        add_metrics(own, run.metrics)
+        _write_flights(own, run)
+        figures.append(draw_run(own, run))
+        if animate:
+            animate_run(own, run)
+    _write_metrics(folder / "metrics.csv", runs)
+    write_page(
+        folder / "report.html", runs, figures, draw_comparison(folder, runs) if runs[1:] else {}
+    )
+    return add_metrics(
+        folder, {"runs": {run.name: run.metrics for run in runs}} if runs[1:] else {}
+    )
+
+
+def _file_names(names: Sequence[str]) -> list[str]:
+    """Users' names as harmless and distinct ones, which no file of the report has."""
+    plain = [re.sub(r"[^A-Za-z0-9_]+", "_", name).strip("_")[:60] for name in names]
+    if len({"", "metrics", *map(str.lower, plain)}) == len(plain) + 2:
+        return plain
+    return [f"{number}_{name}" for number, name in enumerate(plain, start=1)]
+
+
+def _as_text(cell: str) -> str:
+    """A spreadsheet would run a cell that begins like a formula."""
+    text = printable(cell, 500)
+    return f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) else text
+
+
+def _write_metrics(path: Path, runs: Sequence[Assessment]) -> None:
+    """A row for each drone of each run."""
+    rows: list[Mapping[str, Any]] = [
+        {"run": run.name, "drone": drone} | plain_metrics(run.metrics) | own
+        for run in runs
+        for drone, own in run.metrics["drones"].items()
+    ]
+    with path.open("w", encoding="utf-8", newline="") as file:
+        writer = csv.DictWriter(file, list(dict.fromkeys(key for row in rows for key in row)))
+        writer.writeheader()
+        for row in rows:
+            writer.writerow({k: _as_text(v) if isinstance(v, str) else v for k, v in row.items()})
+
+
+def _write_flights(folder: Path, run: Assessment) -> None:
+    log = run.log
+    for (drone, signals), name in zip(
+        log.drones.items(), _file_names(list(log.drones)), strict=True
+    ):
+        motion = log.motion(drone)
+        columns = {"t": (motion.stamp - log.start) / 1e9}
+        for part, labels in _MOTION.items():
+            if part in motion.columns:
+                columns.update(zip(labels, motion[part].T, strict=True))
+        if drone in run.references:
+            target = signals["reference"].between("position", motion.stamp)
+            columns.update(zip(("ref_x", "ref_y", "ref_z"), target.T, strict=True))
+        for signal in ("phase_true", "phase", "state"):
+            if signal in signals:
+                said = signals[signal].latest("word", motion.stamp, b"")
+                words, rows = np.unique(said, return_inverse=True)
+                cells = [re.sub(r"\W", "_", word.decode(errors="replace")[:40]) for word in words]
+                columns[signal] = np.array(cells)[rows]
+        write_table(folder / f"{name}.csv", columns)
