@@ -14,6 +14,7 @@ from quad_il.cli import (
     fly,
     robustness,
     run,
+    sweep,
     train_classifier,
     train_controller,
     train_follower,
@@ -36,6 +37,7 @@ app.command()(classify.classify)
 app.command()(evaluate.evaluate)
 app.command()(run.run)
 app.command()(robustness.robustness)
+app.command()(sweep.sweep)
 app.command()(export.export)
 app.command()(emulate.emulate)
 app.command()(doctor.doctor)
