@@ -23,6 +23,7 @@ NODES = [
     "crazyswarm2_backend",
     "recorder",
     "visualizer",
+    "player",
 ]
 INTERFACE_GENERATORS = [
     "ament-cmake",

@@ -10,7 +10,9 @@ from quad_il.formats.errors import InputError
 
 
 def run(
-    graph: Annotated[str, Argument(help="sim_dagger, sim_track, escort_sim or escort_real.")],
+    graph: Annotated[
+        str, Argument(help="sim_dagger, sim_track, escort_sim, escort_real or replay.")
+    ],
     arguments: Annotated[
         list[str] | None, Argument(help="Launch arguments, as name:=value.")
     ] = None,
@@ -52,6 +54,6 @@ def run(
     status = run_together(nodes)
     if status == 2:  # a node has named the cause
         raise Exit(status)
-    if animate and any(folder.glob("*.csv")):
+    if animate and any((folder / name).exists() for name in ("quad.csv", "leader.csv")):
         animate_folder(folder)
     conclude(read_metrics(folder), folder, as_json, status)

@@ -81,4 +81,5 @@ def frame_in_space(axes: Any, positions: Array, zoom: float = 1.0) -> None:
     axes.set_box_aspect(high - low, zoom=zoom)
     axes.view_init(elev=26, azim=-65)
     for axis, side in zip((axes.xaxis, axes.yaxis, axes.zaxis), high - low, strict=True):
+        axis.labelpad = 6
         axis.set_major_locator(MaxNLocator(round(1 + 4 * side / max(high - low)), steps=[1, 2, 5]))

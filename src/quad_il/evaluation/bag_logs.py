@@ -67,6 +67,7 @@ def read_bag_log(path: Path, chosen: Mapping[str, str] | None = None) -> Log:
         log.config, log.outcome = {}, {}
     else:
         _add_own(log, found)
+        log.is_our_bag = bool(log.drones)
         if not log.drones:
             _add_usual(log, found)
         if not log.drones:

@@ -9,7 +9,7 @@ import numpy as np
 from quad_il.evaluation.logs import MAX_HOURS, Log, Series
 from quad_il.formats import tracks
 from quad_il.formats.errors import InputError
-from quad_il.formats.run_folder import CONFIG, in_order, read_metrics, read_outcome
+from quad_il.formats.run_folder import CONFIG, WRENCH_COLUMNS, in_order, read_metrics, read_outcome
 from quad_il.formats.settings import read_yaml
 from quad_il.formats.tables import Layout, Quantity, Table, read_table
 
@@ -19,13 +19,12 @@ _REFERENCE_NAMES = (
     *("ref{}", "{}ref", "reference{}", "setpoint{}", "sp{}", "{}sp", "target{}", "des{}", "{}des"),
     *("ctrltarget{}", "spctrltarget{}"),  # a Crazyflie's log variable
 )
-_WRENCH = ("thrust", "tau_x", "tau_y", "tau_z")
 _GROUPS = {
     ("odom", "velocity"): ("vx", "vy", "vz"),
     ("odom", "rates"): ("wx", "wy", "wz"),
     ("reference", "position"): ("ref_x", "ref_y", "ref_z"),
-    ("cmd_wrench", "wrench"): _WRENCH,
-    ("expert/cmd_wrench", "wrench"): tuple(f"expert_{name}" for name in _WRENCH),
+    ("cmd_wrench", "wrench"): WRENCH_COLUMNS,
+    ("expert/cmd_wrench", "wrench"): tuple(f"expert_{name}" for name in WRENCH_COLUMNS),
     ("cmd_vel", "velocity"): ("cmd_vx", "cmd_vy", "cmd_vz"),
     ("mode", "interventions"): ("interventions",),
 }

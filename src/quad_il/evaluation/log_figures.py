@@ -63,11 +63,18 @@ def draw_run(folder: Path, run: Assessment) -> dict[str, Path]:
                 axes.axhline(run.spacing, color=RED, linestyle="--", label="spacing")
             _against_time(axes, {"least": run.separation}, {"least": "k"}, "horizontal (m)")
     if run.words:
-        with sheet.figure("phases", "Phases", _PAGE, 1.1 + 0.26 * len(run.words)) as drawing:
-            _timeline(drawing.subplots(), run.words)
+        sheet.files |= draw_words(folder, run.words)
     if confusion := run.metrics.get("confusion"):
         with sheet.figure("confusion", "Confusion", _COLUMN, 2.8) as drawing:
             _confusion(drawing.subplots(), confusion)
+    return sheet.files
+
+
+def draw_words(folder: Path, words: Mapping[str, Curve]) -> dict[str, Path]:
+    """A timeline with a row for each caption."""
+    sheet = _Sheet(folder)
+    with sheet.figure("phases", "Phases", _PAGE, 1.1 + 0.26 * len(words)) as drawing:
+        _timeline(drawing.subplots(), words)
     return sheet.files
 
 

@@ -1,5 +1,6 @@
 """What was logged of a flight, whatever it was stored in."""
 
+import re
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -13,6 +14,12 @@ Stamps = NDArray[np.int64]  # ns
 MAX_DRONES = 64
 MAX_HOURS = 100.0
 LONGEST_GAP = 0.5  # s, across which a position is still interpolated
+_AT_REST = {
+    "position": [0, 0, 0],
+    "velocity": [0, 0, 0],
+    "attitude": [0, 0, 0, 1],
+    "rates": [0, 0, 0],
+}
 
 
 @dataclass(frozen=True)
@@ -42,6 +49,12 @@ class Series:
         values = self[column][rows]
         return np.where((rows >= 0).reshape(-1, *[1] * (values.ndim - 1)), values, before)
 
+    def motion_rows(self, kind: Any = np.float32) -> Array:
+        """(samples, 13), as `MOTION_COLUMNS`. What was not logged is as at rest."""
+        parts = [self.columns.get(name, at_rest) for name, at_rest in _AT_REST.items()]
+        shaped = [np.broadcast_to(part, (len(self.stamp), np.shape(part)[-1])) for part in parts]
+        return np.concatenate(shaped, axis=1, dtype=kind)
+
     def exactly(self, column: str, stamps: Stamps) -> Array:
         """(stamps, n), with NaN where no sample has that stamp."""
         rows = np.searchsorted(self.stamp, stamps).clip(max=len(self.stamp) - 1)
@@ -67,6 +80,7 @@ class Log:
     outcome: dict[str, Any] = field(default_factory=dict)  # as `read_outcome` gives it
     origins: dict[str, str] = field(default_factory=dict)  # each drone's topic or file
     notes: list[str] = field(default_factory=list)
+    is_our_bag: bool = False  # its drones are under our own topics
     scored_seconds: float | None = None  # where the log itself cannot tell
 
     @property
@@ -81,6 +95,14 @@ class Log:
 class Curve(NamedTuple):
     time: Array  # s, from the start of the log
     values: NDArray[Any]
+
+
+def word_cells(said: NDArray[np.bytes_]) -> NDArray[np.str_]:
+    """Words for a CSV file. Of a user's word, nothing is left that could part or start a cell."""
+    words, rows = np.unique(said, return_inverse=True)
+    return np.array([re.sub(r"\W", "_", word.decode(errors="replace")[:40]) for word in words])[
+        rows
+    ]
 
 
 def seconds(stamps: Stamps, start: Any) -> Array:

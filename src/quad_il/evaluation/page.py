@@ -86,7 +86,11 @@ def write_page(
 
     if notes := [within(run, note) for run in runs for note in run.log.notes]:
         parts += ['<ul class="notes">', *(f"<li>{_text(note)}" for note in notes), "</ul>"]
-    drones = [(within(r, name), own) for r in runs for name, own in r.metrics["drones"].items()]
+    drones = [
+        (within(run, name) if is_one or len(run.paths) > 1 else run.name, own)
+        for run in runs
+        for name, own in run.metrics["drones"].items()
+    ]
     parts += ['<div class="row">']
     parts += [_table("Metrics", [(run.name, plain_metrics(run.metrics)) for run in runs])]
     parts += [_table("Drones", drones), "</div>"]

@@ -6,10 +6,9 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from quad_il.evaluation.assessment import Assessment
 from quad_il.evaluation.log_figures import animate_run, draw_comparison, draw_run
+from quad_il.evaluation.logs import Series, word_cells
 from quad_il.evaluation.page import plain_metrics, write_page
 from quad_il.evaluation.summary import printable
 from quad_il.formats.run_folder import MOTION_COLUMNS, add_metrics, write_table
@@ -81,12 +80,15 @@ def _write_flights(folder: Path, run: Assessment) -> None:
             if part in motion.columns:
                 columns.update(zip(labels, motion[part].T, strict=True))
         if drone in run.references:
-            target = signals["reference"].between("position", motion.stamp)
-            columns.update(zip(("ref_x", "ref_y", "ref_z"), target.T, strict=True))
+            target = Series(signals["reference"].stamp, {"position": run.references[drone].values})
+            columns.update(
+                zip(
+                    ("ref_x", "ref_y", "ref_z"),
+                    target.between("position", motion.stamp).T,
+                    strict=True,
+                )
+            )
         for signal in ("phase_true", "phase", "state"):
             if signal in signals:
-                said = signals[signal].latest("word", motion.stamp, b"")
-                words, rows = np.unique(said, return_inverse=True)
-                cells = [re.sub(r"\W", "_", word.decode(errors="replace")[:40]) for word in words]
-                columns[signal] = np.array(cells)[rows]
+                columns[signal] = word_cells(signals[signal].latest("word", motion.stamp, b""))
         write_table(folder / f"{name}.csv", columns)

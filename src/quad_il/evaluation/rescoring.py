@@ -24,24 +24,6 @@ from quad_il.formats.errors import InputError
 from quad_il.formats.settings import parse
 from quad_il.safety.plane import Codes
 
-_MOTION: dict[str, list[float]] = {
-    "position": [np.nan] * 3,
-    "velocity": [0] * 3,
-    "attitude": [0, 0, 0, 1],
-    "rates": [0] * 3,
-}
-
-
-def motion_rows(motion: Series, stamps: Stamps) -> Array:
-    """(stamps, 13), as `MOTION_COLUMNS`. What was not logged is as at rest."""
-    parts = [
-        motion.latest(name, stamps, motion[name][0])
-        if name in motion.columns
-        else np.broadcast_to(at_rest, (len(stamps), len(at_rest)))
-        for name, at_rest in _MOTION.items()
-    ]
-    return np.concatenate(parts, axis=1, dtype=np.float32)
-
 
 def score_tracking(log: Log, drone: str, reference: Series) -> tuple[dict[str, Any], Curve] | None:
     """A drone's metrics and its distance to the reference, where their times overlap."""
@@ -59,7 +41,7 @@ def score_tracking(log: Log, drone: str, reference: Series) -> tuple[dict[str, A
     stamps, unknown = stamps[has_target], np.full((has_target.sum(), 4), np.nan, np.float32)
     command, label = signals.get("cmd_wrench"), signals.get("expert/cmd_wrench")
     parts = [
-        motion_rows(motion, stamps),
+        motion.motion_rows()[has_target],
         unknown,  # the rotors
         target[has_target],
         command.latest("wrench", stamps, np.nan) if command else unknown,
@@ -147,11 +129,14 @@ def _escort_log(log: Log, stamps: Stamps) -> EscortLog:
             return np.broadcast_to(zero, (len(stamps), *np.shape(zero)))
         return signals[signal].latest(column, stamps, zero)
 
+    def motion(series: Series) -> Array:
+        return series.motion_rows()[np.searchsorted(series.stamp, stamps, "right").clip(1) - 1]
+
     drones = list(log.drones.values())
     leader, *followers = drones
     return EscortLog(
         time=seconds(stamps, log.start),
-        motion=np.stack([motion_rows(log.motion(name), stamps) for name in log.drones], axis=1),
+        motion=np.stack([motion(log.motion(name)) for name in log.drones], axis=1),
         phase_true=said(leader["phase_true"], Phase, Phase.LAND),
         phase=np.column_stack([said(f.get("phase"), Phase, Phase.NO_DATA) for f in followers]),
         state=np.column_stack([said(f["state"], State, State.WAIT) for f in followers]),

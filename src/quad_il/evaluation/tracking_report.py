@@ -9,10 +9,9 @@ from quad_il.compute.records import flatten
 from quad_il.control.rollout import Flights
 from quad_il.evaluation.tracking import tracking_metrics
 from quad_il.flight.airframe import Airframe
-from quad_il.formats.run_folder import MOTION_COLUMNS, add_metrics, write_table
+from quad_il.formats.run_folder import MOTION_COLUMNS, WRENCH_COLUMNS, add_metrics, write_table
 
 FLIGHT_FILE = "quad.csv"
-_WRENCH_COLUMNS = ("thrust", "tau_x", "tau_y", "tau_z")
 
 
 def save_flight(
@@ -23,8 +22,8 @@ def save_flight(
     groups = [
         (MOTION_COLUMNS, state[:4]),
         (("ref_x", "ref_y", "ref_z"), target),
-        (_WRENCH_COLUMNS, command),
-        ([f"expert_{name}" for name in _WRENCH_COLUMNS], label),
+        (WRENCH_COLUMNS, command),
+        ([f"expert_{name}" for name in WRENCH_COLUMNS], label),
         ([f"rotor_{number}" for number in (1, 2, 3, 4)], state.rotors),
     ]
     columns = {"t": flight.time}

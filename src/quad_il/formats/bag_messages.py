@@ -1,5 +1,6 @@
 """The fields of flight messages, decoded from CDR thousands of messages at a time."""
 
+import struct
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
@@ -176,6 +177,12 @@ DECODERS = POSITION_DECODERS | {
 def decode(kind: str, messages: Sequence[bytes]) -> list[Columns]:
     """Raises ValueError unless all the messages are of this type."""
     return list(DECODERS[kind](Cursor(messages)))
+
+
+def header_stamp(message: bytes) -> int:
+    """ns, of a message that begins with a std_msgs/Header."""
+    seconds, nanoseconds = struct.unpack_from("<iI", message, 4)
+    return seconds * 1_000_000_000 + nanoseconds
 
 
 def decode_string(message: bytes) -> str:

@@ -20,6 +20,7 @@ METRICS = "metrics.json"
 BAG = "bag"
 
 MOTION_COLUMNS = ("x", "y", "z", "vx", "vy", "vz", "qx", "qy", "qz", "qw", "wx", "wy", "wz")
+WRENCH_COLUMNS = ("thrust", "tau_x", "tau_y", "tau_z")
 _ROWS_PER_WRITE = 10_000
 
 

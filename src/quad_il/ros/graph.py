@@ -164,7 +164,7 @@ def _observers(arguments: Observed, folder: Path, nodes: list[NodePlan]) -> list
     if arguments.rviz or arguments.markers:
         plans.append(node("visualizer", Output, arguments, out=str(folder), **clock))
     if arguments.rviz:
-        kind = "tracking" if "airframe" in read_yaml(folder / CONFIG) else "escort"
+        kind = "escort" if read_yaml(folder / CONFIG).get("settings") else "tracking"
         view = shutil.copy(SHIPPED / "rviz" / f"{kind}.rviz", folder)  # rviz2 saves over its file
         plans.append(NodePlan("rviz2", clock, package="rviz2", arguments=("-d", str(view))))
     return [replace(plan, expendable=True, apart=True, remappings=remappings) for plan in plans]

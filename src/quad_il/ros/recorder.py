@@ -3,7 +3,6 @@
 import importlib
 import signal
 import sqlite3
-import struct
 import time
 from contextlib import suppress
 from functools import partial
@@ -13,6 +12,7 @@ from rclpy.serialization import serialize_message
 from rosgraph_msgs.msg import Clock
 from std_msgs.msg import Header, String
 
+from quad_il.formats.bag_messages import header_stamp
 from quad_il.formats.bag_writer import BagWriter
 from quad_il.formats.bags import OUTCOME_TOPIC, RUN_TOPIC, Record, Topic
 from quad_il.formats.run_folder import BAG, CONFIG, join_run_folder, read_outcome, to_json
@@ -130,9 +130,7 @@ class RecorderNode(Node[RecorderSettings]):
             return
         stamp = None
         if has_header and topic.name != topics.DIAGNOSTICS:
-            seconds, nanoseconds = struct.unpack_from("<iI", data, 4)
-            stamp = seconds * 1_000_000_000 + nanoseconds
-            self._heard_at = time.monotonic()
+            stamp, self._heard_at = header_stamp(data), time.monotonic()
         if topic.name not in self._stamps:
             self._bag.add_topic(topic, is_latched)
         elif self._is_simulated and stamp is not None and stamp == self._stamps[topic.name]:
