@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from common import show
+from common import run_parts, show
 from escort_tools import NANOBENCH, fly, nanobench_stages, scripted_track
 from quad_il.escort.classifier import PhaseClassifier, classify_track, load_classifier
 from quad_il.escort.mission import plan_mission
@@ -19,9 +19,10 @@ from quad_il.evaluation.phases import phase_metrics, score_phases
 from quad_il.flight.telemetry import Measurement, Sensing
 from quad_il.formats.tracks import read_track
 
+EPISODES = 300 if "--quick" in sys.argv else 3400  # a tier
 CREWS = {
-    "fsm": ({}, 3400),
-    "ppo": ({"follower": "ppo"}, 3400),
+    "fsm": ({}, EPISODES),
+    "ppo": ({"follower": "ppo"}, EPISODES),
     "fsm on the policy's phase head": ({"classifier": "ppo"}, 300),
 }
 SEED = 2027
@@ -57,6 +58,14 @@ def delay_by_cause():
         scores = [score_phases(ticks, *flight) for flight in np.transpose(rows, (2, 1, 0))]
         show(f"median delay {name} (s)", [phase_metrics(scores)["detection_delay_s"]])
 
+    strays = []
+    for log in fly(SEED, tier="realistic", episodes=300)[0]:
+        position, velocity = log.motion[:, 0, :3], log.motion[:, 0, 3:6]
+        for row in np.flatnonzero(np.diff(log.phase_true[:-4])):
+            strays.append(position[row + 4] - position[row] - velocity[row] * 4 * TICK)
+    name = "the leader's true departure 0.2 s after a switch (mm), median"
+    show(name, [1000 * np.median(np.linalg.norm(strays, axis=1))])
+
 
 def real_flights():
     for path in NANOBENCH:
@@ -84,6 +93,4 @@ def tick_cost():
 
 
 if __name__ == "__main__":
-    for part in (flights, delay_by_cause, real_flights, tick_cost):
-        if part.__name__ in sys.argv or len(sys.argv) == 1:
-            part()
+    run_parts(flights, delay_by_cause, real_flights, tick_cost)

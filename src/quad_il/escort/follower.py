@@ -14,10 +14,11 @@ from quad_il.escort.settings import SIGNALS, EscortSettings, Phase
 from quad_il.flight.references import Array
 from quad_il.flight.telemetry import Measurement
 from quad_il.safety.limits import FENCE_MARGIN, GROUND_HEIGHT
-from quad_il.safety.plane import Flags, shaped
+from quad_il.safety.plane import Flags
 
 LEADER_REST = 0.5  # s that the leader must have been read as landed, and seen on the ground
 _LONGEST_WAIT = 3.0  # s after that, for a follower that the geofence keeps from its place
+_PLAINLY_LANDED = 2.0  # s on the ground, after which the leader has landed whatever is read
 _IN_PLACE = 0.1  # m
 _YAW_GAIN = 3.0  # 1/s
 
@@ -42,7 +43,7 @@ class FsmFollower:
         self._belief = Belief(count)
         self._machine = Machine(transitions(self.on_land), count)
         self._anchors = np.zeros((count, 3))  # m, where each state began; for a climb, its top
-        self._leader_rest = np.zeros(count)  # s
+        self._leader_low, self._leader_rest = np.zeros((2, count))  # s
 
     def step(
         self, now: float, leader: Measurement, own: Measurement, reading: Reading
@@ -76,15 +77,19 @@ class FsmFollower:
 
     def _events(self, reading: Reading) -> dict[Event, Flags]:
         pilot, leader = self._pilot, self._history.motions
-        count, height = len(leader), pilot.estimates["position"][:, 2]
+        height = pilot.estimates["position"][:, 2]
         has_data = leader["known"] & pilot.is_located & (reading.phase != Phase.NO_DATA)
-        phase = shaped(reading.phase, count, dtype=int)
-        believed = self._belief.update(Reading(phase, reading.confidence * has_data), pilot.elapsed)
+        is_low = has_data & (leader["height"] < GROUND_HEIGHT)
+        self._leader_low = (self._leader_low + pilot.elapsed) * is_low
+        is_down = self._leader_low > _PLAINLY_LANDED
+        phase = np.where(is_down, Phase.LAND, reading.phase)
+        confidence = np.where(is_down, 1.0, reading.confidence) * has_data
+        believed = self._belief.update(Reading(phase, confidence), pilot.elapsed)
         hovers, moves, lands = (believed == signal.value for signal in SIGNALS)
 
         # A descent cannot be undone, so the classifier's word alone does not start one.
         reads_land = has_data & (phase == Phase.LAND)
-        rests = reads_land & (leader["height"] < GROUND_HEIGHT)
+        rests = reads_land & is_low
         self._leader_rest = (self._leader_rest + pilot.elapsed * rests) * reads_land
         in_place = (height > self._anchors[:, 2] - _IN_PLACE) | (self.on_land != State.CLIMB)
         in_place &= np.abs(self._offset()) > self._formation.trail - 2 * _IN_PLACE
