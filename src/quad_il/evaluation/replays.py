@@ -100,4 +100,5 @@ def _compare_words(
     shares = {
         f"{name}_agreement": float(np.mean(same)) for name, same in agreements.items() if same
     }
-    return shares | metrics
+    words, counts = np.unique(word_cells(read["word"]), return_counts=True)
+    return shares | metrics | {f"{w}_steps": int(n) for w, n in zip(words, counts, strict=True)}

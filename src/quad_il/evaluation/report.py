@@ -75,7 +75,7 @@ def _write_flights(folder: Path, run: Assessment) -> None:
         log.drones.items(), _file_names(list(log.drones)), strict=True
     ):
         motion = log.motion(drone)
-        columns = {"t": (motion.stamp - log.start) / 1e9}
+        columns: dict[str, Any] = {"t": (motion.stamp - log.start) / 1e9}
         for part, labels in _MOTION.items():
             if part in motion.columns:
                 columns.update(zip(labels, motion[part].T, strict=True))

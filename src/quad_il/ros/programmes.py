@@ -95,8 +95,9 @@ class TrackingProgramme:
         for topic, _, data in BagReader(log.source).records(lambda t: t.name in self._recorded):
             self._recorded[topic.name].setdefault(header_stamp(data), data)
         flown: Series = log.drones[topics.QUAD][topics.COMMAND]
-        self.stamps = np.intersect1d(*map(list, self._recorded.values()))
-        self.stamps = self.stamps[self.stamps >= flown.stamp[0]]
+        references, states = self._recorded.values()
+        shared = np.array(sorted(references.keys() & states.keys()), np.int64)
+        self.stamps = shared[shared >= flown.stamp[0]]
         if len(self.stamps) < 2:
             raise InputError(f"{log.source}: its states and references never share a stamp.")
         self._flown = flown.latest("wrench", self.stamps, np.nan)

@@ -10,7 +10,7 @@ from quad_il.ros.node import WARN, Node
 
 _LEAD = 20  # steps, well within what DDS keeps for a slow subscriber
 _PATIENCE = 5.0  # s
-_FIRST_PATIENCE = 20.0  # s
+_FIRST_PATIENCE = 30.0  # s
 
 
 class Receipts:
