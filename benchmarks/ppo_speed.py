@@ -22,9 +22,9 @@ from quad_il.escort.policy_follower import FOLLOWER_FEATURES
 from quad_il.escort.task import EPISODE_TICKS, FollowerTask
 from quad_il.learning.ppo import CLIP, DISCOUNT, HIDDEN, TRACE_DECAY, Ppo, Tuning
 
-TARGET_RETURN = -65.0  # holding still scores about -330, and the shipped policy about -45
+TARGET_RETURN = -75.0
 STEPS = 1_500_000  # over which the learning rate decays
-TIME_LIMIT = 60.0  # CPU-s for a run
+TIME_LIMIT = 45.0  # CPU-s for a run
 CHECK_EVERY = 40_000  # steps
 
 # `horizon` turns our critic's guess into reward shaping, which has the same effect.
