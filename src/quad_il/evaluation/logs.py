@@ -1,5 +1,6 @@
 """What was logged of a flight, whatever it was stored in."""
 
+import re
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -7,13 +8,18 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from quad_il.flight.references import Array
-
+Array = NDArray[np.float64]
 Stamps = NDArray[np.int64]  # ns
 
 MAX_DRONES = 64
 MAX_HOURS = 100.0
 LONGEST_GAP = 0.5  # s, across which a position is still interpolated
+_AT_REST = {
+    "position": [0, 0, 0],
+    "velocity": [0, 0, 0],
+    "attitude": [0, 0, 0, 1],
+    "rates": [0, 0, 0],
+}
 
 
 @dataclass(frozen=True)
@@ -43,6 +49,12 @@ class Series:
         values = self[column][rows]
         return np.where((rows >= 0).reshape(-1, *[1] * (values.ndim - 1)), values, before)
 
+    def motion_rows(self, kind: Any = np.float32) -> Array:
+        """(samples, 13), as `MOTION_COLUMNS`. What was not logged is as at rest."""
+        parts = [self.columns.get(name, at_rest) for name, at_rest in _AT_REST.items()]
+        shaped = [np.broadcast_to(part, (len(self.stamp), np.shape(part)[-1])) for part in parts]
+        return np.concatenate(shaped, axis=1, dtype=kind)
+
     def exactly(self, column: str, stamps: Stamps) -> Array:
         """(stamps, n), with NaN where no sample has that stamp."""
         rows = np.searchsorted(self.stamp, stamps).clip(max=len(self.stamp) - 1)
@@ -65,9 +77,15 @@ class Log:
     source: Path
     drones: dict[str, dict[str, Series]]
     config: dict[str, Any] = field(default_factory=dict)  # of the run, if it was one of ours
+    outcome: dict[str, Any] = field(default_factory=dict)  # as `read_outcome` gives it
     origins: dict[str, str] = field(default_factory=dict)  # each drone's topic or file
     notes: list[str] = field(default_factory=list)
+    is_our_bag: bool = False  # its drones are under our own topics
     scored_seconds: float | None = None  # where the log itself cannot tell
+
+    @property
+    def start(self) -> int:
+        return min(int(self.motion(drone).stamp[0]) for drone in self.drones)
 
     def motion(self, drone: str) -> Series:
         signals = self.drones[drone]
@@ -79,10 +97,13 @@ class Curve(NamedTuple):
     values: NDArray[Any]
 
 
+def word_cells(said: NDArray[np.bytes_]) -> NDArray[np.str_]:
+    """Words for a CSV file. Of a user's word, nothing is left that could part or start a cell."""
+    words, rows = np.unique(said, return_inverse=True)
+    return np.array([re.sub(r"\W", "_", word.decode(errors="replace")[:40]) for word in words])[
+        rows
+    ]
+
+
 def seconds(stamps: Stamps, start: Any) -> Array:
     return (stamps - start) / 1e9
-
-
-def printable(name: str, length: int = 60) -> str:
-    """A user's name for something, fit to be shown in a terminal or a figure."""
-    return "".join(letter if letter.isprintable() else "?" for letter in name[:length])
