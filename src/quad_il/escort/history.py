@@ -8,10 +8,11 @@ import numpy as np
 from quad_il.compute.compiling import kernel, law
 from quad_il.flight.references import Array
 from quad_il.flight.telemetry import Measurement
-from quad_il.safety.plane import flat, length, shaped
+from quad_il.safety.plane import Flags, flat, length, shaped
 from quad_il.safety.reckoning import is_news
 
-_BINS = 56
+_BINS = 112  # 5 s, which hold a whole gesture
+_NOISE_BINS = 56
 _BIN_SECONDS = 0.045  # faster samples are averaged, so that every rate looks like 20 Hz or less
 _SHORTEST = 0.4  # s of history, below which nothing is said
 _WINDOWS = (0.3, 0.5, 0.8, 1.2, 1.8, 2.5)  # s
@@ -74,14 +75,14 @@ def record(trace: Any, stamp: float, position: Array, stale_after: float) -> Non
 @law
 def _noise(trace: Any) -> float:
     """From how far each bin lies off the chord between its neighbours."""
-    total = 0.0
-    for k in range(1, trace.bins - 1):
+    total, bins = 0.0, min(trace.bins, _NOISE_BINS)
+    for k in range(1, bins - 1):
         share = (trace.time[k] - trace.time[k + 1]) / (trace.time[k - 1] - trace.time[k + 1])
         aside = trace.place[k] - trace.place[k - 1] * share - trace.place[k + 1] * (1 - share)
         above = trace.height[k] - trace.height[k - 1] * share - trace.height[k + 1] * (1 - share)
         total += 4 / math.pi * length(aside) + abs(above)
     # For white noise, the mean on each axis is within 3% of the standard deviation.
-    return max(total / (3 * (trace.bins - 2)), _LEAST_NOISE)
+    return max(total / (3 * (bins - 2)), _LEAST_NOISE)
 
 
 @law
@@ -134,9 +135,10 @@ def _observe(traces: Any, now: float, stamps: Array, positions: Array, stale_aft
 
 
 @kernel
-def _fit(motions: Any, traces: Any, now: float, stale_after: float) -> None:
+def _fit(motions: Any, traces: Any, chosen: Flags, now: float, stale_after: float) -> None:
     for index in range(len(traces)):
-        fit_motion(motions[index], traces[index], now, stale_after)
+        if chosen[index]:
+            fit_motion(motions[index], traces[index], now, stale_after)
 
 
 class History:
@@ -153,6 +155,8 @@ class History:
         stamps, positions = shaped(news.stamp, count), shaped(news.position, count, 3)
         _observe(self.traces, float(now), stamps, positions, self.stale_after)
 
-    def update(self, now: float, news: Measurement) -> None:
+    def update(self, now: float, news: Measurement, chosen: Any = True) -> None:
+        """Only the `chosen` leaders get a new motion."""
         self.observe(now, news)
-        _fit(self.motions, self.traces, float(now), self.stale_after)
+        chosen = shaped(chosen, len(self.traces), dtype=bool)
+        _fit(self.motions, self.traces, chosen, float(now), self.stale_after)

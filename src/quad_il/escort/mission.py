@@ -1,6 +1,9 @@
 """From a user's choices to a checked escort mission, for the command and for the nodes."""
 
-from dataclasses import dataclass
+import math
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -10,11 +13,14 @@ from quad_il.escort.classifier import load_classifier
 from quad_il.escort.leader import RANDOM, load_plans
 from quad_il.escort.plans import Plan
 from quad_il.escort.policy_follower import load_follower
+from quad_il.escort.script import is_script, makes_signals
 from quad_il.escort.settings import TICK, EscortSettings
+from quad_il.escort.signals import SHIPPED_VOCABULARY
 from quad_il.escort.simulation import Crew
 from quad_il.escort.tiers import HALL, TIERS, Tier
+from quad_il.escort.world import starting_marks
 from quad_il.formats.errors import InputError
-from quad_il.formats.settings import read_settings
+from quad_il.formats.settings import locate, parse, read_settings
 
 MAX_SIMULATED_HOURS = 250.0
 FSM, PPO = "fsm", "ppo"
@@ -46,6 +52,8 @@ def plan_mission(
     tier: str = "",
     settings_file: Path | None = None,
     episodes: int = 1,
+    followers: int | None = None,
+    drop_outs: Sequence[str] = (),
 ) -> Mission:
     """Load and check everything. Naming a tier and no leader asks for the tier's random ones."""
     leader, tier = leader or (RANDOM if tier else "thesis"), tier.lower() or "realistic"
@@ -54,9 +62,14 @@ def plan_mission(
     settings = EscortSettings(geofence=HALL) if leader.lower() == RANDOM else EscortSettings()
     if settings_file:
         settings = read_settings(EscortSettings, settings_file.expanduser())
-    crew = choose_crew(follower, classifier)
+    if followers is not None:
+        settings = parse(EscortSettings, settings.model_dump() | {"followers": followers}, "escort")
+    crew = choose_crew(follower, choose_classifier(follower, classifier, leader))
     settings = crew.formation(settings)
-    plans = load_plans(leader, settings, TIERS[tier], rng, episodes)
+    if drop_outs:
+        crew = replace(crew, drop_outs=_leaving_times(drop_outs, settings, crew))
+    plans = load_plans(leader, settings, TIERS[tier], rng, episodes, vocabulary=crew.vocabulary)
+    starting_marks(plans[0], settings)
     hours = sum(len(plan.phase) for plan in plans) * TICK / 3600
     if hours > MAX_SIMULATED_HOURS:
         raise InputError(
@@ -64,6 +77,14 @@ def plan_mission(
             f"{MAX_SIMULATED_HOURS:g}. Fly fewer."
         )
     return Mission(leader, tier, settings, plans, crew)
+
+
+def choose_classifier(follower: str, classifier: str, leader: str) -> str:
+    """The one that is named, or else the shipped gestures for a script that signals."""
+    if classifier or follower.lower() != FSM or leader.lower() == RANDOM:
+        return classifier
+    path = locate(leader, "leaders")
+    return SHIPPED_VOCABULARY if is_script(path) and makes_signals(path) else ""
 
 
 def choose_crew(follower: str, classifier: str) -> Crew:
@@ -79,3 +100,20 @@ def choose_crew(follower: str, classifier: str) -> Crew:
     if name.lower() == PPO:
         return Crew(load_follower(policy or PPO))
     return Crew(load_classifier(classifier or "default"))
+
+
+def _leaving_times(
+    drop_outs: Sequence[str], settings: EscortSettings, crew: Crew
+) -> tuple[float, ...]:
+    if crew.policy_flies:
+        raise InputError("a policy cannot drop out. Fly the fsm.")
+    times = dict.fromkeys(settings.names[1:], math.inf)
+    for written in drop_outs:
+        match = re.fullmatch(r"(\w+)@(\d+\.?\d*)", written.strip().lower())
+        if not match or match[1] not in times:
+            raise InputError(
+                f"the drop-out '{written}' is not NAME@SECONDS, as in follower@12. "
+                f"The names are {', '.join(times)}."
+            )
+        times[match[1]] = min(float(match[2]), times[match[1]])
+    return tuple(times.values())

@@ -11,6 +11,8 @@ from quad_il.formats.errors import InputError
 from quad_il.formats.settings import Settings, locate
 from quad_il.formats.weights import read_weights, write_weights
 
+_SECOND = "second."  # before the names of a second network's arrays, in the same file
+
 
 class Description(Settings):
     """What a weights file says about its network. Each kind of network names its own `kind`."""
@@ -25,25 +27,43 @@ class Description(Settings):
     def file_name(self) -> str:
         return f"{self.kind}.safetensors"
 
+    def fits(self, expected: "Description") -> bool:
+        return (self.features, self.outputs) == (expected.features, expected.outputs)
 
-def save_network(folder: Path, network: Network, description: Description) -> Path:
-    path = folder / description.file_name
-    write_weights(path, network_arrays(network), description)
+
+def save_network(
+    folder: Path, network: Network, description: Description, second: Network | None = None
+) -> Path:
+    path, arrays = folder / description.file_name, network_arrays(network)
+    if second:
+        arrays |= {_SECOND + name: array for name, array in network_arrays(second).items()}
+    write_weights(path, arrays, description)
     return path
 
 
 def load_network(name: str | Path, expected: Description) -> tuple[Network, Description]:
     """A shipped network by name, a weights file, or the run folder that holds one."""
-    path = locate(name, f"{expected.kind}s", ".safetensors")
-    if path.is_dir():
-        path /= expected.file_name
+    path = _find(name, expected)
     arrays, found = read_weights(path, type(expected))
-    if (found.features, found.outputs) != (expected.features, expected.outputs):
+    if not found.fits(expected):
         raise InputError(
             f"{path}: its inputs or outputs are not those of this release. "
             f"Make a new one with `quad-il train {expected.kind}`."
         )
+    arrays = {name: array for name, array in arrays.items() if not name.startswith(_SECOND)}
     return network_from_arrays(path, arrays, len(found.features), len(found.outputs)), found
+
+
+def load_second_network(name: str | Path, found: Description, inputs: int, outputs: int) -> Network:
+    path = _find(name, found)
+    arrays = read_weights(path, type(found))[0]
+    arrays = {k.removeprefix(_SECOND): v for k, v in arrays.items() if k.startswith(_SECOND)}
+    return network_from_arrays(path, arrays, inputs, outputs)
+
+
+def _find(name: str | Path, description: Description) -> Path:
+    path = locate(name, f"{description.kind}s", ".safetensors")
+    return path / description.file_name if path.is_dir() else path
 
 
 class CompiledNetwork:

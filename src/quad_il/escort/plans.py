@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -16,11 +17,24 @@ LEADER_ACCELERATION = 5.0  # m/s²
 _FLARE_HEIGHT = 0.4  # m, from which a descent is no faster than the touchdown
 
 
+class Call(NamedTuple):
+    """A gesture, and the hover in which its answers are awaited. Times are ticks of a plan."""
+
+    signal: int
+    start: int
+    end: int
+    stop: int
+
+
 @dataclass(frozen=True)
 class Plan:
     position: Array  # (ticks, 3) m, world frame
     phase: Codes  # (ticks,) the `Phase` of the step that led to each position
     played: bool = False  # a simulator shows it exactly, in place of flying a drone along it
+    calls: tuple[Call, ...] = ()
+
+    def most_ticks(self, repeats: int) -> int:
+        return len(self.phase) + repeats * sum(call.stop - call.start for call in self.calls)
 
     @property
     def lands(self) -> bool:
@@ -39,6 +53,7 @@ class Route:
         self._positions = [np.array([mark], np.float64)]
         self._phases = [np.array([Phase.LAND])]
         self._velocity = np.zeros(3)
+        self.calls: list[Call] = []
         self.floor = float(mark[2])
         self.add(Phase.LAND, still(wait))
 
@@ -59,6 +74,13 @@ class Route:
         self._phases.append(np.full(len(velocities), phase))
         self._velocity = self._ramped(velocities)[-1]
 
+    def call(self, signal: int, offsets: Array, wait: float) -> None:
+        """Fly a gesture's (ticks + 1, 3) offsets, and then hover for `wait` seconds."""
+        start, rest = sum(map(len, self._phases)) - 1, still(wait)
+        self.add(Phase.HOVER, np.vstack([np.diff(offsets, axis=0) / TICK, rest]))
+        end = start + len(offsets) - 1
+        self.calls.append(Call(signal, start, end, end + len(rest)))
+
     def descent(self, speed: float, height: float = 0.0) -> Array:
         """The velocities down to `height` above the floor, slowed for the last stretch."""
         start = self.position[2] - self.floor
@@ -70,7 +92,7 @@ class Route:
     def plan(self, played: bool = False) -> Plan:
         position = np.concatenate(self._positions)
         position[:, 2] = np.maximum(position[:, 2], self.floor)
-        return Plan(position, np.concatenate(self._phases), played)
+        return Plan(position, np.concatenate(self._phases), played, tuple(self.calls))
 
     def _ramped(self, velocities: Array) -> Array:
         jump = self._velocity - velocities[0]

@@ -46,6 +46,11 @@ class FollowerPolicy(NamedTuple):
 
     def formation(self, settings: EscortSettings) -> EscortSettings:
         """A wider formation is the trained one moved outwards, so one policy serves any spacing."""
+        if settings.followers > 1:
+            raise InputError(
+                f"the policy sees no other follower, so it cannot fly {settings.followers}. "
+                "Fly the fsm, or one follower."
+            )
         trail = self.trail + settings.ring - self.ring
         if settings.ring < self.ring or settings.trail_distance not in (self.trail, trail):
             raise InputError(
@@ -98,7 +103,7 @@ class SteeredFollower(FsmFollower):
         floor = _FLOOR_GAIN * (GROUND_HEIGHT - self._pilot.estimates["stop"][:, 2])
         steered = np.column_stack([horizontal.real, horizontal.imag, np.fmax(action[:, 2], floor)])
         flies = is_steered(self._machine.state)
-        return self._respond(np.where(flies[:, None], steered, velocity), own, reading)
+        return self._respond(np.where(flies[:, None], steered, velocity), reading)
 
     @property
     def knows_leader(self) -> Flags:

@@ -1,4 +1,4 @@
-"""A leader's script: a YAML list of hover, move and land steps, checked before take-off."""
+"""A leader's script: a YAML list of hover, move, land and signal steps, checked before take-off."""
 
 import math
 import reprlib
@@ -8,8 +8,10 @@ from typing import Annotated, Any
 import numpy as np
 from pydantic import Field
 
+from quad_il.escort.calls import LOWEST_GESTURE, PAUSE, listening_time, turned
 from quad_il.escort.plans import LEADER_ACCELERATION, MAX_FLIGHT_SECONDS, Plan, Route, still, travel
 from quad_il.escort.settings import TICK, EscortSettings, Phase
+from quad_il.escort.signals import Vocabulary, overspeed
 from quad_il.flight.references import Array
 from quad_il.formats.errors import InputError
 from quad_il.formats.settings import Settings, SettingsFile, parse, read_settings
@@ -26,7 +28,7 @@ _Speed = Annotated[float, Field(ge=SLOWEST, description="m/s")]
 class Script(SettingsFile):
     height: float = Field(default=1.0, ge=LOWEST_FLIGHT, le=100, description="m, of the take-off")
     take_off_speed: _Speed = 0.5
-    steps: list[Any] = Field(min_length=1, max_length=1000, description="hover, move and land")
+    steps: list[Any] = Field(min_length=1, max_length=1000, description="hover, move, land, signal")
 
 
 class Hover(Settings):
@@ -44,11 +46,36 @@ class Land(Settings):
     abort_at: float | None = Field(default=None, ge=LOWEST_FLIGHT, description="m, a height")
 
 
-_STEPS: dict[str, type[Hover | Move | Land]] = {"hover": Hover, "move": Move, "land": Land}
+class Gesture(Settings):
+    name: str = Field(description="a signal of the classifier's vocabulary")
+    course: float = Field(default=0.0, ge=-360, le=360, description="degrees from x to 'forward'")
 
 
-def load_script(path: Path, settings: EscortSettings, mark: Array, kinematic: bool) -> Plan:
-    """The plan of a script, flown from `mark`. A kinematic leader has no inertia."""
+_Step = Hover | Move | Land | Gesture
+_STEPS: dict[str, type[_Step]] = {"hover": Hover, "move": Move, "land": Land, "signal": Gesture}
+
+
+def is_script(path: Path) -> bool:
+    return path.suffix.lower() in (".yaml", ".yml")
+
+
+def makes_signals(path: Path) -> bool:
+    steps = enumerate(read_settings(Script, path).steps, start=1)
+    return any(_parse_step(step, f"{path}, step {number}")[0] == "signal" for number, step in steps)
+
+
+def load_script(
+    path: Path,
+    settings: EscortSettings,
+    mark: Array,
+    kinematic: bool,
+    vocabulary: Vocabulary | None = None,
+) -> Plan:
+    """The plan of a script, flown from `mark`. A kinematic leader has no inertia.
+
+    One that signals is always flown, since it must be free to repeat itself.
+    """
+    kinematic = kinematic and not makes_signals(path)
     script = read_settings(Script, path)
     acceleration = min(LEADER_ACCELERATION, settings.acceleration_max)
     route = Route(mark, math.inf if kinematic else acceleration)
@@ -68,6 +95,8 @@ def load_script(path: Path, settings: EscortSettings, mark: Array, kinematic: bo
             _add(route, Phase.HOVER, still(step.duration), 0.0, settings, place)
         elif isinstance(step, Move):
             _add(route, Phase.MOVE, _move(step, place), step.speed, settings, place)
+        elif isinstance(step, Gesture):
+            _call(route, step, vocabulary, settings, place)
         else:
             if (step.abort_at or 0) >= route.position[2] - route.floor:
                 raise InputError(f"{place}: the leader is not above 'abort_at'. Lower it.")
@@ -79,7 +108,7 @@ def load_script(path: Path, settings: EscortSettings, mark: Array, kinematic: bo
     return route.plan(played=kinematic)
 
 
-def _parse_step(written: Any, place: str) -> tuple[str, Hover | Move | Land]:
+def _parse_step(written: Any, place: str) -> tuple[str, _Step]:
     if isinstance(written, str):
         written = {written: None}
     if not isinstance(written, dict) or len(written) != 1:
@@ -134,6 +163,39 @@ def _add(
             f"Stay above {LOWEST_FLIGHT:g} m, and come down with a land step."
         )
     route.add(phase, velocities)
+    _check_length(route, place)
+
+
+def _call(
+    route: Route, step: Gesture, vocabulary: Vocabulary | None, limits: EscortSettings, place: str
+) -> None:
+    name, known = step.name.strip().lower(), vocabulary.signals if vocabulary else {}
+    if vocabulary is None or name not in known:
+        raise InputError(
+            f"{place}: the followers do not know {reprlib.repr(step.name)}; they know "
+            f"{', '.join(known) or 'no gestures'}. Fly the fsm with a classifier from "
+            "`quad-il train classifier --signals FILE`."
+        )
+    offsets = turned(known[name].offsets(), math.radians(step.course))
+    answer = vocabulary.acknowledgement.offsets()
+    if (excess := max(overspeed(offsets, limits), overspeed(answer, limits))) > 1:
+        raise InputError(
+            f"{place}: '{name}' or its acknowledgement is {excess:.2f} times too fast for the "
+            "speed and acceleration limits. Raise them in the settings, or train a slower signal."
+        )
+    route.add(Phase.HOVER, still(PAUSE))
+    path = route.position + np.vstack([offsets, answer * [0, 0, 1]])
+    check_inside(path, limits, place)
+    if (lowest := path[:, 2].min() - route.floor) < LOWEST_GESTURE:
+        raise InputError(
+            f"{place}: '{name}' or its acknowledgement comes down to {lowest:.2f} m, and must "
+            f"stay above {LOWEST_GESTURE:g} m. Climb first."
+        )
+    route.call(vocabulary.words.index(name), offsets, listening_time(vocabulary))
+    _check_length(route, place)
+
+
+def _check_length(route: Route, place: str) -> None:
     if route.seconds > MAX_FLIGHT_SECONDS:
         raise InputError(f"{place}: the flight passes {MAX_FLIGHT_SECONDS:g} s here. Shorten it.")
 

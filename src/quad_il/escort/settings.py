@@ -1,6 +1,8 @@
 """The one record of settings that the leader, the followers and the safety stage share."""
 
+import math
 from enum import IntEnum
+from typing import Literal
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,6 +15,8 @@ from quad_il.safety.plane import Codes
 TICK = 0.05  # s: the thesis's 20 Hz
 _LEADER_SPEED_SHARE = 0.75
 ORBIT_CLEARANCE = 0.2  # m between the orbit and the spacing
+_NEIGHBOUR_CLEARANCE = 0.35  # m between two followers' places, on top of the spacing
+MAX_FOLLOWERS = 8
 
 
 class Word(IntEnum):
@@ -36,7 +40,17 @@ class Phase(Word):
 SIGNALS = (Phase.HOVER, Phase.MOVE, Phase.LAND)
 
 
+def drone_names(followers: int) -> tuple[str, ...]:
+    return ("leader", "follower", *(f"follower{n}" for n in range(2, followers + 1)))
+
+
 class EscortSettings(SettingsFile, Limits):
+    followers: int = Field(default=1, ge=1, le=MAX_FOLLOWERS, description="how many fly")
+    formation: Literal["wedge", "line"] = Field(default="wedge", description="on the move")
+    gesture_room: float = Field(
+        default=0.0, ge=0, le=10, description="m inside the orbit; a vocabulary widens it"
+    )
+    repeats: int = Field(default=2, ge=0, le=5, description="of a signal that gets no answer")
     orbit_radius: float = Field(
         default=0.5, ge=0.5, le=10, description="m; a wider spacing widens it"
     )
@@ -53,14 +67,24 @@ class EscortSettings(SettingsFile, Limits):
         if min(fence.x[1] - fence.x[0], fence.y[1] - fence.y[0]) < 2 * self.ring:
             raise ValueError(
                 f"an orbit of radius {self.ring:g} m does not fit the geofence ({fence}). "
-                "Widen 'geofence', or lower 'spacing' or 'orbit_radius'."
+                "Widen 'geofence', or lower 'spacing', 'orbit_radius' or 'followers'."
             )
         return self
 
     @property
+    def names(self) -> tuple[str, ...]:
+        return drone_names(self.followers)
+
+    @property
+    def gap(self) -> float:
+        """m, between neighbours in a formation."""
+        return self.spacing + _NEIGHBOUR_CLEARANCE
+
+    @property
     def ring(self) -> float:
         """m, the radius that is flown."""
-        return max(self.orbit_radius, self.spacing + ORBIT_CLEARANCE)
+        crowded = self.gap / (2 * math.sin(math.pi / self.followers)) if self.followers > 1 else 0
+        return max(self.orbit_radius, self.spacing + ORBIT_CLEARANCE + self.gesture_room, crowded)
 
     @property
     def leader_speed_max(self) -> float:

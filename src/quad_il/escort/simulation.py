@@ -1,29 +1,30 @@
 """Whole escort flights in simulation, and the log that any flight leaves."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from quad_il.control.network import Network
-from quad_il.escort.classifier import PhaseClassifier
+from quad_il.escort.classifier import Classifier, PhaseClassifier
 from quad_il.escort.follower import FollowerStep, FsmFollower
 from quad_il.escort.machine import State
 from quad_il.escort.plans import Plan
 from quad_il.escort.policy_follower import FollowerPolicy, PolicyFollower
-from quad_il.escort.settings import TICK, EscortSettings
+from quad_il.escort.settings import TICK, EscortSettings, drone_names
+from quad_il.escort.signals import Vocabulary
 from quad_il.escort.tiers import Tier
 from quad_il.escort.world import World
 from quad_il.flight.airframe import Airframe
 from quad_il.flight.references import Array
 from quad_il.flight.telemetry import Measurement
+from quad_il.formats.settings import parse
 from quad_il.safety.plane import Codes
 from quad_il.safety.supervisor import LONGEST_ENDING
 
-_TICKS_AT_ONCE = 400_000  # over all flights of a batch; bounds the log's memory
+_TICKS_AT_ONCE = 800_000  # over all drones of a batch; bounds the log's memory
 
 Decide = Callable[[float, Measurement, Measurement], FollowerStep]
-"""A follower's tick: the time, the leader's position and its own."""
+"""The followers' tick: the time, the leader's position and their own."""
 
 
 @dataclass(frozen=True)
@@ -38,40 +39,60 @@ class EscortLog:
     command: Array  # (rows, drones, 3) m/s, from the safety stage
     interventions: Codes  # (rows, drones) `Intervention` flags
     confidence: Array | None = None  # (rows, followers)
+    signal_true: Codes | None = None  # (rows,) the gesture being made over that step
+    signal: Codes | None = None  # (rows, followers) the one that each read
+    tally: Codes | None = None  # (rows, 2) the calls acknowledged so far, and those given up
+    words: tuple[str, ...] = ()  # the signals' names; none without a vocabulary
     impact: Array | None = None  # (drones,) m/s; if unknown, it is read from `motion`
 
     @property
     def names(self) -> list[str]:
-        others = (f"follower{number}" for number in range(2, self.motion.shape[1]))
-        return ["leader", "follower", *others]
+        return list(drone_names(self.motion.shape[1] - 1))
 
 
 @dataclass(frozen=True)
 class Crew:
-    """Who flies the follower. With a policy alone it flies and reads the phase by itself."""
+    """Who flies the followers. With a policy alone it flies and reads the phase by itself."""
 
-    reader: Network | FollowerPolicy  # a classifier, or a policy for its phase head
+    reader: Classifier | FollowerPolicy  # a classifier, or a policy for its phase head
     policy_flies: bool = False
+    drop_outs: tuple[float, ...] = ()  # s, at which each follower of the fsm leaves; inf for never
+
+    @property
+    def classifier(self) -> Classifier | None:
+        return self.reader if isinstance(self.reader, Classifier) else None
+
+    @property
+    def vocabulary(self) -> Vocabulary | None:
+        return self.classifier.vocabulary if self.classifier else None
 
     def formation(self, settings: EscortSettings) -> EscortSettings:
-        """The settings as they will be flown: a policy has its own trail distance."""
-        if isinstance(self.reader, Network) or not self.policy_flies:
+        """The settings as they will be flown: a policy has its own trail, and gestures need room."""
+        if isinstance(self.reader, FollowerPolicy):
+            formation = self.reader.formation(settings)
+            return formation if self.policy_flies else settings
+        if self.vocabulary is None:
             return settings
-        return self.reader.formation(settings)
+        room = {"gesture_room": max(settings.gesture_room, round(self.vocabulary.reach, 3))}
+        return parse(EscortSettings, settings.model_dump() | room, "with room for gestures")
 
     def board(self, settings: EscortSettings, count: int) -> Decide:
-        machine = FsmFollower(settings, count)
-        if isinstance(self.reader, Network):
+        if isinstance(self.reader, FollowerPolicy):
+            policy = PolicyFollower(self.reader, settings, count)
+            if self.policy_flies:
+                return policy.step
+        else:
             classifier = PhaseClassifier(self.reader, settings, count)
-            return lambda now, leader, own: machine.step(
-                now, leader, own, classifier.step(now, leader)
-            )
-        policy = PolicyFollower(self.reader, settings, count)
-        if self.policy_flies:
-            return policy.step
-        return lambda now, leader, own: machine.step(
-            now, leader, own, policy.read(now, leader, own)
-        )
+        machine = FsmFollower(settings, count, self.vocabulary)
+
+        def decide(now: float, leader: Measurement, team: Measurement) -> FollowerStep:
+            if self.drop_outs:
+                machine.dismiss(now >= np.array(self.drop_outs))
+            if self.classifier:
+                return machine.step(now, leader, team, classifier.step(now, leader))
+            return machine.step(now, leader, team, policy.read(now, leader, team))
+
+        return decide
 
 
 def fly_escorts(
@@ -83,40 +104,50 @@ def fly_escorts(
     airframe: Airframe | None = None,
 ) -> Iterator[EscortLog]:
     """The log of each plan's flight, in order."""
-    at_once = max(_TICKS_AT_ONCE // max(len(plan.phase) for plan in plans), 1)
+    longest = max(len(plan.phase) for plan in plans)
+    at_once = max(_TICKS_AT_ONCE // (longest * len(settings.names)), 1)
     for first in range(0, len(plans), at_once):
         batch = plans[first : first + at_once]
-        world = World(batch, tier, settings, rng, airframe=airframe)
-        yield from _fly_batch(world, batch, crew.board(settings, len(batch)))
+        world = World(batch, tier, settings, rng, classifier=crew.classifier, airframe=airframe)
+        yield from _fly_batch(world, batch, crew, settings)
 
 
-def _fly_batch(world: World, plans: Sequence[Plan], decide: Decide) -> Iterator[EscortLog]:
+def _fly_batch(
+    world: World, plans: Sequence[Plan], crew: Crew, settings: EscortSettings
+) -> Iterator[EscortLog]:
+    decide, shape = crew.board(settings, len(plans)), (len(plans), settings.followers)
     lands = np.array([plan.lands for plan in plans])
-    deadline = np.array([len(plan.phase) for plan in plans]) + round(LONGEST_ENDING / TICK)
+    deadline = np.array([plan.most_ticks(settings.repeats) for plan in plans])
+    deadline += round(LONGEST_ENDING / TICK)
     ends = np.zeros(len(plans), int)
     impact = world.impact
     rows = []
     while not ends.all():
-        motion, phase_true, finished = world.motion, world.phase, world.leader_finished
-        step = decide(world.now, world.sensed.of(0), world.sensed.of(1))
+        motion, phase_true, signal_true = world.motion, world.phase, world.signal
+        finished = world.leader_finished
+        step = decide(world.now, world.sensed.of(0), world.team)
         command, interventions = world.step(step.request)
-        phase, confidence = step.reading
+        state, reading = step.state.reshape(shape), step.reading
         rows.append(
-            (
+            [
                 motion.astype(np.float32),
                 phase_true,
-                phase[:, None],
-                step.state[:, None],
+                reading.phase.reshape(shape),
+                state,
                 command.velocity.astype(np.float32),
                 interventions,
-                confidence[:, None],
-            )
+                reading.confidence.reshape(shape),
+            ]
         )
-        is_over = finished & ((step.state == State.LANDED) | ~lands) | (world.ticks >= deadline)
+        if crew.vocabulary:
+            rows[-1] += signal_true, reading.signal.reshape(shape), world.tally
+        are_down = (state == State.LANDED).all(axis=1)
+        is_over = finished & (are_down | ~lands) | (world.ticks >= deadline)
         if (ending := is_over & (ends == 0)).any():
             ends[ending], impact[ending] = world.ticks, world.impact[ending]
 
+    words = crew.vocabulary.words if crew.vocabulary else ()
     columns = [np.stack(column, axis=1) for column in zip(*rows, strict=True)]
     for flight, end in enumerate(ends):
-        parts = [column[flight, :end].copy() for column in columns]
-        yield EscortLog(np.arange(end) * TICK, *parts, impact[flight])  # type: ignore[call-arg]
+        log = EscortLog(np.arange(end) * TICK, *(each[flight, :end].copy() for each in columns))
+        yield replace(log, words=words, impact=impact[flight])

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from quad_il.compute.compiling import kernel, law
-from quad_il.escort.guidance import COURSE_SPEED
+from quad_il.escort.formation import COURSE_SPEED
 from quad_il.escort.settings import Phase
 from quad_il.flight.references import Array
 from quad_il.safety.plane import Codes, along, angle_from, flat, length, shaped, unit

@@ -1,6 +1,7 @@
 """The benchmark's three tiers: how the leader flies, and how well it is seen."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -21,6 +22,9 @@ _TIGHTEST_TURN = 1.5  # m, a radius
 _ATTEMPTS = 50
 _SWAY_MAX = 0.35  # RMS, as a share of the speed
 _SWAY_PERIODS = (1.0, 6.0)  # s
+
+Interlude = Callable[[Route, np.random.Generator], None]
+"""May add something of its own, such as a gesture, after each leg of a random flight."""
 
 
 @dataclass(frozen=True)
@@ -45,7 +49,11 @@ TIERS = {
 
 
 def random_plan(
-    tier: Tier, settings: EscortSettings, mark: Array, rng: np.random.Generator
+    tier: Tier,
+    settings: EscortSettings,
+    mark: Array,
+    rng: np.random.Generator,
+    interlude: Interlude | None = None,
 ) -> Plan:
     """A flight of the tier that keeps to the settings' speeds and geofence."""
     if tier.kinematic:
@@ -65,6 +73,8 @@ def random_plan(
             _add_sway(leg, sway, settings, rng)
         route.add(Phase.HOVER if hovers else Phase.MOVE, leg)
         hovers = not hovers and not (tier.unsteady and rng.random() < 0.4)
+        if interlude:
+            interlude(route, rng)
         if tier.deceptive and rng.random() < 0.15:
             lowest = rng.uniform(0.3, max(route.position[2] - 0.2, 0.3))
             route.add(Phase.LAND, route.descent(rng.uniform(0.2, fastest_descent), lowest))
