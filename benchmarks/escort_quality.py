@@ -53,7 +53,7 @@ def delay_by_cause():
     }.items():
         classifier = PhaseClassifier(load_classifier(), HALL_SETTINGS, 300)
         sightings = watch_leaders(replace(tier, sensing=sensing), 300, np.random.default_rng(SEED))
-        rows = [(true, classifier.step(now, seen).phase) for now, seen, true, _ in sightings]
+        rows = [(true, classifier.step(now, seen).phase) for now, seen, true, *_ in sightings]
         ticks = np.arange(len(rows)) * TICK
         scores = [score_phases(ticks, *flight) for flight in np.transpose(rows, (2, 1, 0))]
         show(f"median delay {name} (s)", [phase_metrics(scores)["detection_delay_s"]])

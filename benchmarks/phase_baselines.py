@@ -40,8 +40,8 @@ class Watched(NamedTuple):
 def watch(tier, flights, seed):
     classifier = PhaseClassifier(load_classifier(), HALL_SETTINGS, flights)
     rows = [
-        (*leader[:2], true, is_on, *classifier.step(now, leader))
-        for now, leader, true, is_on in watch_leaders(tier, flights, np.random.default_rng(seed))
+        (*leader[:2], true, is_on, *classifier.step(now, leader)[:2])
+        for now, leader, true, is_on, _ in watch_leaders(tier, flights, np.random.default_rng(seed))
     ]
     return Watched(*(np.nan_to_num(np.array(column)) for column in zip(*rows, strict=True)))
 

@@ -12,13 +12,13 @@ from quad_il.formats.errors import InputError
 def classify(
     tracks: Annotated[list[Path], Argument(help="CSV files with t,x,y,z, at 10 Hz or more.")],
     classifier: Annotated[
-        str, Option(help="A trained classifier's file.", show_default="the shipped one")
+        str, Option(help="default, gestures, or a trained classifier's file.")
     ] = "default",
     out: Out = None,
     seed: Seed = 0,
     as_json: Json = False,
 ) -> None:
-    """Read hover, move and land from recorded tracks, each row from earlier rows only."""
+    """Read phases and gestures from recorded tracks, each row from earlier rows only."""
     import numpy as np
 
     from quad_il.escort.classifier import classify_track, load_classifier, read_leader_track
@@ -33,17 +33,20 @@ def classify(
                 f"{paths[name]} and {path} would both be written as {name}. "
                 "Rename one, or classify them separately."
             )
-    network = load_classifier(classifier)
+    reader = load_classifier(classifier)
+    words = np.array([*map(str, Phase), *reader.words[1:]])
     loaded = {name: read_leader_track(path) for name, path in paths.items()}
     config = {"tracks": list(map(str, tracks)), "classifier": classifier}
     folder = create_run_folder(out, "classify", config)
 
     counts = {}
     for name, track in loaded.items():
-        phase, confidence = classify_track(network, track)
+        phase, confidence, signal, signal_confidence = classify_track(reader, track)
+        read = words[np.where(signal, len(Phase) + signal - 1, phase)]
+        confidence = np.where(signal, signal_confidence, confidence)
         # As text, because a Unix time has more digits than the other columns are given.
-        columns = {"t": track.time.astype(str), "phase": Phase.spell(phase)}
-        write_table(folder / name, columns | {"confidence": confidence.round(4)})
-        counts[name] = {str(each): int(np.count_nonzero(phase == each)) for each in Phase}
-    totals = {f"{each!s}_rows": sum(rows[str(each)] for rows in counts.values()) for each in Phase}
+        columns = {"t": track.time.astype(str), "phase": read, "confidence": confidence.round(4)}
+        write_table(folder / name, columns)
+        counts[name] = {word: int(np.count_nonzero(read == word)) for word in words.tolist()}
+    totals = {f"{word}_rows": sum(rows[word] for rows in counts.values()) for word in words}
     conclude(add_metrics(folder, totals | {"tracks": counts}), folder, as_json)

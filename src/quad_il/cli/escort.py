@@ -6,16 +6,15 @@ from typing import Annotated
 from typer import Option
 
 from quad_il.cli.common import Json, Out, Seed, conclude, progress_bar
-from quad_il.formats.errors import InputError
 
 
 def escort(
     follower: Annotated[str, Option(help="fsm, ppo, or a trained follower's file.")] = "fsm",
-    followers: Annotated[int, Option(help="How many. This release flies one.")] = 1,
+    followers: Annotated[int | None, Option(help="How many, up to 8.", show_default="1")] = None,
     leader: Annotated[
         str,
         Option(
-            help="thesis, tour, random, a YAML script, or a CSV file with t,x,y,z.",
+            help="thesis, tour, gestures, random, a YAML script, or a CSV file with t,x,y,z.",
             show_default="random with --tier, else thesis",
         ),
     ] = "",
@@ -30,13 +29,17 @@ def escort(
     classifier: Annotated[
         str,
         Option(
-            help="What reads the phase for the fsm: a classifier's file, or a policy's phase head "
-            "as ppo or ppo:FILE.",
-            show_default="the shipped classifier",
+            help="What reads the phase for the fsm: default, gestures, a classifier's file, or a "
+            "policy's phase head as ppo or ppo:FILE.",
+            show_default="gestures for a script that signals, else default",
         ),
     ] = "",
     settings: Annotated[
         Path | None, Option(help="A YAML file of spacing, formation, limits and geofence.")
+    ] = None,
+    drop_out: Annotated[
+        list[str] | None,
+        Option(help="A follower that lands early, as in follower2@12 (s). May be repeated."),
     ] = None,
     animate: Annotated[
         bool, Option("--animate", help="Also write the first flight as escort.gif.")
@@ -45,7 +48,7 @@ def escort(
     seed: Seed = 0,
     as_json: Json = False,
 ) -> None:
-    """Fly a leader, and a follower that reads its motion."""
+    """Fly a leader, and followers that read its motion."""
     import numpy as np
 
     from quad_il.escort.mission import plan_mission
@@ -54,8 +57,6 @@ def escort(
     from quad_il.evaluation.escort_report import save_escort
     from quad_il.formats.run_folder import create_run_folder
 
-    if followers != 1:
-        raise InputError(f"--followers is {followers}, and this release flies one. Leave it out.")
     rng = np.random.default_rng(seed)
     mission = plan_mission(
         rng,
@@ -65,8 +66,11 @@ def escort(
         tier=tier,
         settings_file=settings,
         episodes=episodes,
+        followers=followers,
+        drop_outs=drop_out or (),
     )
     config = {"follower": follower, "classifier": classifier or None, "episodes": episodes}
+    config["drop_outs"] = drop_out
     folder = create_run_folder(out, "escort", config | {"seed": seed} | mission.resolved())
     logs = fly_escorts(mission.plans, mission.crew, mission.tier, mission.settings, rng)
     with progress_bar() as progress:

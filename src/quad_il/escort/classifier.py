@@ -9,9 +9,21 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from quad_il.control.network import Floats, Network
-from quad_il.escort.features import GESTURE_FEATURES, LEADER_FEATURES, gesture_features, leader_features, replay_features
+from quad_il.escort.features import (
+    GESTURE_FEATURES,
+    LEADER_FEATURES,
+    gesture_features,
+    leader_features,
+    replay_features,
+)
 from quad_il.escort.history import History
-from quad_il.escort.networks import CompiledNetwork, Description, load_network, load_second_network, save_network
+from quad_il.escort.networks import (
+    CompiledNetwork,
+    Description,
+    load_network,
+    load_second_network,
+    save_network,
+)
 from quad_il.escort.settings import SIGNALS, EscortSettings, Phase
 from quad_il.escort.signals import NO_SIGNAL, Vocabulary
 from quad_il.flight.telemetry import NO_NEWS, Measurement

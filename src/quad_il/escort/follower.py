@@ -50,7 +50,9 @@ class FsmFollower:
         member: int | None = None,
     ) -> None:
         self._settings, self._formation = settings, Formation(settings)
-        self._members = slice(0, settings.followers) if member is None else slice(member, member + 1)
+        self._members = (
+            slice(0, settings.followers) if member is None else slice(member, member + 1)
+        )
         self._shape = count, self._members.stop - self._members.start
         rows = count * self._shape[1]
         self._history = History(settings.stale_after, count)
@@ -105,7 +107,10 @@ class FsmFollower:
             self._enter(entered, state)
         leaders = self._calmed_leaders(state == State.WATCH)
         self._formation.assign(
-            places.reshape(self._shape), leaders.reshape(self._shape), self._team, self._members.start
+            places.reshape(self._shape),
+            leaders.reshape(self._shape),
+            self._team,
+            self._members.start,
         )
         velocity = np.empty((len(state), 3))
         guide(velocity, places, leaders, estimates)
@@ -191,7 +196,9 @@ class FsmFollower:
         if self._settings.face_leader:
             yaw = np.resize(self._yaw, self._team.places.shape)[:, self._members].ravel()
             error = np.angle(-self._offset() * np.exp(-1j * np.nan_to_num(yaw)))
-            orbit_rate = self._places["orbit_speed"] / (self._settings.ring * self._places["spread"])
+            orbit_rate = self._places["orbit_speed"] / (
+                self._settings.ring * self._places["spread"]
+            )
             yaw_rate = _YAW_GAIN * error + orbit_rate * (state == State.ORBIT)
             yaw_rate = yaw_rate.clip(-self._settings.yaw_rate_max, self._settings.yaw_rate_max)
             yaw_rate *= self._pilot.is_located

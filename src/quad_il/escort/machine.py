@@ -104,7 +104,9 @@ def phase_belief(count: int) -> Belief:
 def signal_belief(words: int, count: int) -> Belief:
     """No signal, an unknown one, an acknowledgement, and then the gestures."""
     gestures = words - FIRST_GESTURE
-    return Belief([np.inf, 0.8, 0.9, *[0.9] * gestures], [0.05, 0.05, *[0.15] * (1 + gestures)], count)
+    return Belief(
+        [np.inf, 0.8, 0.9, *[0.9] * gestures], [0.05, 0.05, *[0.15] * (1 + gestures)], count
+    )
 
 
 class Machine:

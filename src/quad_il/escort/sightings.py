@@ -23,7 +23,9 @@ class Sighting(NamedTuple):
     signal_true: Codes  # (flights,)
 
 
-def watch_leaders(tier: Tier, flights: int, rng: np.random.Generator, interlude: Interlude | None = None) -> Iterator[Sighting]:
+def watch_leaders(
+    tier: Tier, flights: int, rng: np.random.Generator, interlude: Interlude | None = None
+) -> Iterator[Sighting]:
     """Each tick of a batch of the tier's random flights."""
     plans = [random_plan(tier, HALL_SETTINGS, np.zeros(3), rng, interlude) for _ in range(flights)]
     world = World(plans, tier, HALL_SETTINGS, rng, alone=True)

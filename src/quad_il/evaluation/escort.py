@@ -13,6 +13,14 @@ from quad_il.escort.settings import EscortSettings, Phase
 from quad_il.escort.simulation import EscortLog
 from quad_il.escort.slots import SlotRule, Slots
 from quad_il.evaluation.phases import PhaseScore, phase_metrics, pooled, score_phases
+from quad_il.evaluation.swarm import (
+    SignalScore,
+    entries,
+    is_deadlocked,
+    is_signalling,
+    score_signals,
+    signal_metrics,
+)
 from quad_il.flight.crashes import MAX_IMPACT, Crash
 from quad_il.flight.geometry import Quat, thrust_axis
 from quad_il.flight.references import Array
@@ -40,10 +48,12 @@ class FlightScore(NamedTuple):
     descent_delay: float  # s after the leader's touchdown; NaN without one, and inf if never
     is_left_aloft: bool
     crash: Crash
+    is_deadlocked: bool
+    signals: SignalScore | None
 
 
 def slot_errors(log: EscortLog, settings: EscortSettings, by_policy: bool) -> tuple[Array, Flags]:
-    """(rows,) the first follower's distance to its slot, and whether it has had time to settle.
+    """(rows,) a follower's distance to its slot, RMS over several, and whether it has settled.
 
     The state machine answers a landing with a climb, so there its height is not compared.
     """
@@ -65,19 +75,21 @@ def separation(log: EscortLog) -> Array:
 
 def score_flight(log: EscortLog, settings: EscortSettings, by_policy: bool) -> FlightScore:
     error, settled = slot_errors(log, settings, by_policy)
-    state = log.state[:, 0]
-    underway = np.logical_or.accumulate(log.phase_true != Phase.LAND) & (state != State.LANDED)
-    flying = underway & (state != State.WAIT)
-    speeds = np.linalg.norm(log.command[flying, 1], axis=1)
+    has_begun = np.logical_or.accumulate(log.phase_true != Phase.LAND)
+    is_aloft = (log.state != State.WAIT) & (log.state != State.LANDED)
+    has_left = np.logical_or.accumulate(log.state == State.LEAVE)
+    # A signal changes where the followers belong, so slots are scored only before the first.
+    signalling = is_signalling(log)
+    has_slot = has_begun & ~np.logical_or.accumulate(signalling)
+    has_slot &= ((log.state != State.LANDED) & ~has_left).any(axis=1)
+    speeds = np.linalg.norm(log.command[has_begun & is_aloft[:, 0], 1], axis=1)
     impact = _touchdown_speeds(log) if log.impact is None else log.impact
-    begins_descent = np.diff(log.state == State.DESCEND, axis=0, prepend=False) & (
-        log.state == State.DESCEND
-    )
-    delay = _descent_delay(log, begins_descent)
+    begins_descent = entries(log, State.DESCEND)
+    delay = _descent_delay(log, begins_descent | has_left | (log.state == State.LANDED))
     return FlightScore(
-        phases=score_phases(log.time, log.phase_true, log.phase[:, 0]),
-        slot_squares=_squares(error[underway]),
-        settled_slot_squares=_squares(error[settled]),
+        phases=score_phases(log.time, log.phase_true, log.phase[:, 0], signalling),
+        slot_squares=_squares(error[has_slot]),
+        settled_slot_squares=_squares(error[settled & has_slot]),
         action_variance=_squares(speeds - speeds.sum() / max(len(speeds), 1)),
         jerk_squares=_squares(_jerk(log)),
         separation=float(separation(log).min()),
@@ -88,8 +100,10 @@ def score_flight(log: EscortLog, settings: EscortSettings, by_policy: bool) -> F
         },
         false_descents=int(begins_descent[log.phase_true != Phase.LAND].sum()),
         descent_delay=delay,
-        is_left_aloft=not np.isnan(delay) and bool(flying[-1]),
+        is_left_aloft=not np.isnan(delay) and bool(is_aloft[-1].any()),
         crash=_crash(log, impact),
+        is_deadlocked=is_deadlocked(log, settings),
+        signals=score_signals(log),
     )
 
 
@@ -127,6 +141,8 @@ def escort_metrics(scores: Sequence[FlightScore], settings: EscortSettings) -> d
         "false_descents": sum(score.false_descents for score in scores),
         "leader_landings": len(delays),
         "descents_in_time": int((delays <= DESCENT_DEADLINE).sum()),
+        "deadlocks": sum(score.is_deadlocked for score in scores),
+        **signal_metrics([score.signals for score in scores]),
     }
 
 

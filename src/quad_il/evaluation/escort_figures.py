@@ -15,7 +15,15 @@ from quad_il.escort.simulation import EscortLog
 from quad_il.evaluation.figures import BLUE, GREEN, GREY, ORANGE, RED, figure
 
 _PHASE_COLOURS = {Phase.HOVER: GREEN, Phase.MOVE: BLUE, Phase.LAND: RED, Phase.NO_DATA: GREY}
-_STATE_COLOURS = {State.ORBIT: GREEN, State.TRAIL: ORANGE, State.HOLD: GREY}
+_STATE_COLOURS = {
+    State.ORBIT: GREEN,
+    State.TRAIL: ORANGE,
+    State.HOLD: GREY,
+    State.WATCH: "yellowgreen",
+    State.ACKNOWLEDGE: "purple",
+    State.STAY: "saddlebrown",
+    State.HOME: "deepskyblue",
+}
 _SHADE = 0.12
 _READING_STRIP = 0.04  # of the axes' height
 
@@ -82,7 +90,7 @@ def _draw_responses(path: Path, log: EscortLog) -> None:
             for state, rows in _spells(states):
                 if state in (State.WAIT, State.LANDED):
                     continue
-                vertical = "k" if state in (State.TAKE_OFF, State.DESCEND) else RED
+                vertical = "k" if state in (State.TAKE_OFF, State.DESCEND, State.LEAVE) else RED
                 colour = colours[str(State(state))] = _STATE_COLOURS.get(State(state), vertical)
                 above.plot(*log.motion[rows, follower, :2].T, color=colour)
                 side.plot(time[rows], log.motion[rows, follower, 2], color=colour)

@@ -4,6 +4,8 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from quad_il.escort.machine import State
 from quad_il.escort.settings import EscortSettings, Phase
 from quad_il.escort.simulation import EscortLog
@@ -47,5 +49,8 @@ def write_logs(folder: Path, log: EscortLog) -> None:
             columns["phase"] = Phase.spell(log.phase[:, drone - 1])
             columns["state"] = State.spell(log.state[:, drone - 1])
         columns |= dict(zip(("cmd_vx", "cmd_vy", "cmd_vz"), log.command[:, drone].T, strict=True))
+        if log.signal_true is not None and log.signal is not None:
+            signals = log.signal[:, drone - 1] if drone else log.signal_true
+            columns["signal" if drone else "signal_true"] = np.array(log.words)[signals]
         columns["interventions"] = log.interventions[:, drone]
         write_table(folder / f"{name}.csv", columns)

@@ -24,7 +24,7 @@ class PhaseScore(NamedTuple):
     seconds: float
 
 
-def score_phases(time: Array, true: Codes, read: Codes) -> PhaseScore:
+def score_phases(time: Array, true: Codes, read: Codes, skipped: Any = np.False_) -> PhaseScore:
     # A frame's label is that of the step before it, so a phase was commanded a frame earlier.
     firsts = np.flatnonzero(np.diff(true)) + 1
     commanded = np.concatenate([[-np.inf], time[firsts - 1]])
