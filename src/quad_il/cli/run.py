@@ -5,18 +5,21 @@ from typing import Annotated
 
 from typer import Argument, Exit, Option
 
-from quad_il.cli.common import Json, Out, conclude
+from quad_il.cli.common import Animate, Json, Out, animate_folder, conclude
 from quad_il.formats.errors import InputError
 
 
 def run(
-    graph: Annotated[str, Argument(help="sim_dagger, sim_track, escort_sim or escort_real.")],
+    graph: Annotated[
+        str, Argument(help="sim_dagger, sim_track, escort_sim, escort_real or replay.")
+    ],
     arguments: Annotated[
         list[str] | None, Argument(help="Launch arguments, as name:=value.")
     ] = None,
     show_args: Annotated[
         bool, Option("--show-args", "-s", help="List the graph's arguments.")
     ] = False,
+    animate: Animate = False,
     out: Out = None,
     seed: Annotated[int | None, Option(help="The same as seed:=N.")] = None,
     as_json: Json = False,
@@ -51,4 +54,6 @@ def run(
     status = run_together(nodes)
     if status == 2:  # a node has named the cause
         raise Exit(status)
+    if animate and any((folder / name).exists() for name in ("quad.csv", "leader.csv")):
+        animate_folder(folder)
     conclude(read_metrics(folder), folder, as_json, status)

@@ -67,7 +67,7 @@ class Crew:
         return self.classifier.vocabulary if self.classifier else None
 
     def formation(self, settings: EscortSettings) -> EscortSettings:
-        """The settings as they will be flown: a policy has its own trail, and gestures need room."""
+        """The settings as flown: a policy has its own trail, and gestures need room."""
         if isinstance(self.reader, FollowerPolicy):
             formation = self.reader.formation(settings)
             return formation if self.policy_flies else settings
