@@ -24,12 +24,12 @@ class PhaseScore(NamedTuple):
     seconds: float
 
 
-def score_phases(time: Array, true: Codes, read: Codes) -> PhaseScore:
+def score_phases(time: Array, true: Codes, read: Codes, skipped: Any = np.False_) -> PhaseScore:
     # A frame's label is that of the step before it, so a phase was commanded a frame earlier.
     firsts = np.flatnonzero(np.diff(true)) + 1
     commanded = np.concatenate([[-np.inf], time[firsts - 1]])
     since_switch = time - commanded[np.searchsorted(firsts, np.arange(len(time)), "right")]
-    scored = time - time[0] >= UNSCORED - EARLY
+    scored = (time - time[0] >= UNSCORED - EARLY) & ~skipped
     settled = scored & (since_switch > SETTLING + EARLY)
     is_right = true == read
 
