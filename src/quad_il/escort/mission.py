@@ -98,7 +98,9 @@ def choose_crew(follower: str, classifier: str) -> Crew:
         return Crew(load_follower(follower), policy_flies=True)
     name, _, policy = classifier.partition(":")
     if name.lower() == PPO:
-        return Crew(load_follower(policy or PPO))
+        if (head := load_follower(policy or PPO)).followers > 1:
+            raise InputError(f"'{policy}' is a team's policy, whose phase head cannot be lent.")
+        return Crew(head)
     return Crew(load_classifier(classifier or "default"))
 
 

@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
+from pydantic import Field
 
 from quad_il.control.network import Floats, Network
 from quad_il.escort.classifier import PHASE_OUTPUTS, Reading, read_logits
@@ -11,7 +12,8 @@ from quad_il.escort.features import LEADER_FEATURES, leader_features
 from quad_il.escort.follower import FollowerStep, FsmFollower
 from quad_il.escort.machine import State
 from quad_il.escort.networks import CompiledNetwork, Description, load_network
-from quad_il.escort.settings import EscortSettings
+from quad_il.escort.settings import MAX_FOLLOWERS, EscortSettings
+from quad_il.escort.teammates import team_feature_names, team_features
 from quad_il.flight.telemetry import Measurement
 from quad_il.formats.errors import InputError
 from quad_il.safety.limits import GROUND_HEIGHT
@@ -23,12 +25,19 @@ _FLOOR_GAIN = 2.0  # 1/s
 
 # Vectors are in the follower's polar frame: outwards from the leader, around it, and up.
 _AXES = ("out", "around", "up")
-FOLLOWER_FEATURES = (
-    *("distance", "height_above_leader", "course_out", "course_around"),
-    *(f"{drone}_velocity_{axis}" for drone in ("leader", "own") for axis in _AXES),
-    *LEADER_FEATURES,
-)
 ACTIONS = tuple(f"velocity_{axis}" for axis in _AXES)
+
+
+def follower_features(followers: int = 1) -> tuple[str, ...]:
+    return (
+        *("distance", "height_above_leader", "course_out", "course_around"),
+        *(f"{drone}_velocity_{axis}" for drone in ("leader", "own") for axis in _AXES),
+        *team_feature_names(followers),
+        *LEADER_FEATURES,
+    )
+
+
+FOLLOWER_FEATURES = follower_features()
 
 
 class FollowerDescription(Description):
@@ -37,20 +46,43 @@ class FollowerDescription(Description):
     outputs: tuple[str, ...] = ACTIONS + PHASE_OUTPUTS
     ring: float = EscortSettings().ring  # m; with `trail`, what it was rewarded for
     trail: float = EscortSettings().trail
+    followers: int = Field(default=1, ge=1, le=MAX_FOLLOWERS)
+
+    @classmethod
+    def of(cls, settings: EscortSettings, seed: int = 0) -> "FollowerDescription":
+        return cls(
+            features=follower_features(settings.followers),
+            ring=settings.ring,
+            trail=settings.trail,
+            followers=settings.followers,
+            seed=seed,
+        )
+
+    def fits(self, expected: Description) -> bool:
+        return super().fits(self.of(EscortSettings(followers=self.followers)))
 
 
 class FollowerPolicy(NamedTuple):
     network: Network
     ring: float  # m
     trail: float  # m
+    followers: int = 1
 
     def formation(self, settings: EscortSettings) -> EscortSettings:
         """A wider formation is the trained one moved outwards, so one policy serves any spacing."""
-        if settings.followers > 1:
+        if settings.followers != self.followers:
             raise InputError(
-                f"the policy sees no other follower, so it cannot fly {settings.followers}. "
-                "Fly the fsm, or one follower."
+                f"the policy was trained for a team of {self.followers}, not {settings.followers}. "
+                f"Fly the fsm, or run `quad-il train follower --followers {settings.followers}`."
             )
+        if self.followers > 1:
+            usual = EscortSettings(followers=self.followers)
+            shape = self.ring, self.trail, usual.gap, usual.formation
+            if (settings.ring, settings.trail, settings.gap, settings.formation) != shape:
+                raise InputError(
+                    "a team's policy flies only the formation that it was trained for: the "
+                    "default spacing and distances, in a wedge. For any other, fly the fsm."
+                )
         trail = self.trail + settings.ring - self.ring
         if settings.ring < self.ring or settings.trail_distance not in (self.trail, trail):
             raise InputError(
@@ -64,7 +96,7 @@ class FollowerPolicy(NamedTuple):
 def load_follower(name: str | Path = "ppo") -> FollowerPolicy:
     network, description = load_network(name, FollowerDescription())
     assert isinstance(description, FollowerDescription)
-    return FollowerPolicy(network, description.ring, description.trail)
+    return FollowerPolicy(network, description.ring, description.trail, description.followers)
 
 
 class SteeredFollower(FsmFollower):
@@ -79,20 +111,27 @@ class SteeredFollower(FsmFollower):
 
     def features(self, inset: float = 0.0) -> Floats:
         """(followers, features). The leader is shown `inset` metres nearer than it is."""
-        leader, own, offset = self._history.motions, self._pilot.estimates, self._offset()
+        leader, own, offset = self._leaders, self._pilot.estimates, self._offset()
         to_polar = np.exp(-1j * np.angle(offset))
         leader_velocity = leader["velocity"] * to_polar
         own_velocity = (own["velocity"][:, 0] + 1j * own["velocity"][:, 1]) * to_polar
         blur = 0.05 + 3 * leader["velocity_noise"]
         course = leader_velocity / np.hypot(np.abs(leader_velocity), blur)
+        wing = self._settings.gap * (self._settings.followers - 1) / 2
         relative = [
-            np.minimum(np.abs(offset) - inset, _FARTHEST),
+            np.minimum(np.abs(offset) - inset, _FARTHEST + wing),
             (own["position"][:, 2] - leader["height"]).clip(-_FARTHEST, _FARTHEST),
             *(course.real, course.imag),
             *(leader_velocity.real, leader_velocity.imag, leader["climb"]),
             *(own_velocity.real, own_velocity.imag, own["velocity"][:, 2]),
         ]
-        return np.hstack([np.array(relative, np.float32).T, leader_features(self._history)])
+        parts = [np.array(relative, np.float32).T, leader_features(self._history)]
+        if self._settings.followers > 1:
+            leaders = self._history.motions[:, None]
+            team = team_features(self._team.places - leaders["place"], leaders["velocity"])
+            own_team = team[:, self._members].reshape(len(offset), -1)
+            parts[1:] = own_team, np.repeat(parts[1], self._shape[1], axis=0)
+        return np.hstack(parts)
 
     def act(self, action: Floats, own: Measurement, reading: Reading) -> FollowerStep:
         """Fly (followers, 3) velocities in the polar frame, clipped to `POLICY_SPEED_MAX`."""
@@ -107,7 +146,7 @@ class SteeredFollower(FsmFollower):
 
     @property
     def knows_leader(self) -> Flags:
-        return self._history.motions["known"]
+        return self._leaders["known"]
 
 
 def is_steered(state: Codes) -> Flags:
@@ -117,9 +156,15 @@ def is_steered(state: Codes) -> Flags:
 class PolicyFollower:
     """Flies a trained policy, which reads the phase itself."""
 
-    def __init__(self, policy: FollowerPolicy, settings: EscortSettings, count: int = 1) -> None:
+    def __init__(
+        self,
+        policy: FollowerPolicy,
+        settings: EscortSettings,
+        count: int = 1,
+        member: int | None = None,
+    ) -> None:
         self._inset = settings.ring - policy.ring
-        self._follower = SteeredFollower(policy.formation(settings), count)
+        self._follower = SteeredFollower(policy.formation(settings), count, member=member)
         self._network = CompiledNetwork(policy.network)
 
     def step(self, now: float, leader: Measurement, own: Measurement) -> FollowerStep:

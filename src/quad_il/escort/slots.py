@@ -12,9 +12,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from quad_il.compute.compiling import kernel, law
-from quad_il.escort.formation import COURSE_SPEED
-from quad_il.escort.settings import Phase
+from quad_il.escort.formation import COURSE_SPEED, PLACE, Formation, Team
+from quad_il.escort.history import MOTION
+from quad_il.escort.machine import State
+from quad_il.escort.settings import EscortSettings, Phase
 from quad_il.flight.references import Array
+from quad_il.safety.limits import GROUND_HEIGHT
 from quad_il.safety.plane import Codes, along, angle_from, flat, length, shaped, unit
 
 SLIDING_SHARE = 0.8  # of the follower's speed limit, over the ground
@@ -88,6 +91,22 @@ def _follow(
             leader, follower = motion[row, i, 0], motion[row, i, 1]
             _advance(slots[i], leader, follower, phases[row, i], rule, elapsed[row])
             out[row, i] = slots[i]
+
+
+def true_places(motion: Array, phases: Codes, settings: EscortSettings) -> Any:
+    """(rows, followers) `PLACE`s in a formation, from the motion (rows, drones, 13) of all.
+
+    Unlike a lone follower's slot, they do not slide at a switch.
+    """
+    shape = len(motion), motion.shape[1] - 1
+    places, leaders = np.zeros(shape, PLACE), np.zeros(shape, MOTION)
+    by_phase = np.array([State.ORBIT, State.TRAIL, State.CLIMB])
+    places["state"], places["spread"] = by_phase[phases, None], 1.0
+    place, velocity = (motion[..., k] + 1j * motion[..., k + 1].astype(float) for k in (0, 3))
+    leaders["place"], leaders["velocity"] = place[:, :1], velocity[:, :1]
+    is_flying, team = motion[:, 1:, 2] > GROUND_HEIGHT, place[:, 1:].copy()
+    Formation(settings).assign(places, leaders, Team(team, is_flying, team))
+    return places
 
 
 class Slots:

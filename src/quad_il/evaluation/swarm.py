@@ -6,12 +6,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from quad_il.escort.calls import READING_TIME
-from quad_il.escort.formation import PLACE, Formation, Team
-from quad_il.escort.history import MOTION
 from quad_il.escort.machine import State
 from quad_il.escort.settings import EscortSettings, Phase
 from quad_il.escort.signals import FIRST_GESTURE, NO_SIGNAL
 from quad_il.escort.simulation import EscortLog
+from quad_il.escort.slots import true_places
 from quad_il.evaluation.phases import EARLY
 from quad_il.flight.references import Array
 from quad_il.safety.limits import GROUND_HEIGHT
@@ -68,17 +67,11 @@ def signal_metrics(scores: Sequence[SignalScore | None]) -> dict[str, int]:
 
 def formation_errors(log: EscortLog, settings: EscortSettings) -> Array:
     """(rows,) m RMS, from the followers to the places that the true leader and phase give them."""
-    shape = log.state.shape
-    places, leaders = np.zeros(shape, PLACE), np.zeros(shape, MOTION)
-    by_phase = np.array([State.ORBIT, State.TRAIL, State.CLIMB])
-    places["state"], places["spread"] = by_phase[log.phase_true, None], 1.0
-    flat, velocity = (log.motion[..., k : k + 2] @ np.array([1, 1j]) for k in (0, 3))
-    leaders["place"], leaders["velocity"] = flat[:, :1], velocity[:, :1]
-    is_flying, team = log.motion[:, 1:, 2] > GROUND_HEIGHT, flat[:, 1:].copy()
-    Formation(settings).assign(places, leaders, Team(team, is_flying, team))
-
+    places = true_places(log.motion, log.phase_true, settings)
+    offsets = (log.motion[:, 1:, :2] - log.motion[:, :1, :2]) @ np.array([1, 1j])
+    is_flying = log.motion[:, 1:, 2] > GROUND_HEIGHT
     above = (log.motion[:, 1:, 2] - log.motion[:, :1, 2]) * (log.phase_true != Phase.LAND)[:, None]
-    squares = np.abs(team - flat[:, :1] - places["goal"]) ** 2 + above**2
+    squares = np.abs(offsets - places["goal"]) ** 2 + above**2
     counts: Any = is_flying & (log.state != State.LEAVE)
     return np.sqrt((squares * counts).sum(axis=1) / np.maximum(counts.sum(axis=1), 1))
 
