@@ -3,7 +3,7 @@
 stable-baselines3 is no dependency of the package: install it in a venv of its own, with quad_il.
 Both get one thread, the same batched flights, the same feature scaling, 2 x 256 tanh, and the
 thesis's γ, λ, ε and linear decay. Evaluation is not timed. With `--tune`, every setting below is
-tried on one seed; otherwise the best of each kind is run on three others.
+tried on one seed; otherwise the best of them is run on three others.
 """
 
 import sys
@@ -22,9 +22,9 @@ from quad_il.escort.policy_follower import FOLLOWER_FEATURES
 from quad_il.escort.task import EPISODE_TICKS, FollowerTask
 from quad_il.learning.ppo import CLIP, DISCOUNT, HIDDEN, TRACE_DECAY, Ppo, Tuning
 
-TARGET_RETURN = -75.0
+TARGET_RETURN = -75.0  # holding still scores about -390, and the shipped policy about -52
 STEPS = 1_500_000  # over which the learning rate decays
-TIME_LIMIT = 45.0  # CPU-s for a run
+TIME_LIMIT = 45.0 if "--tune" in sys.argv else 75.0  # CPU-s for a run
 CHECK_EVERY = 40_000  # steps
 
 # `horizon` turns our critic's guess into reward shaping, which has the same effect.
@@ -36,7 +36,7 @@ SHAPED = [
     {**USUAL, "horizon": 60, "flights": 128, "ticks": 32},
     {**USUAL, "horizon": 60, "flights": 128, "ticks": 32, "epochs": 1, "rate": 2e-3},
 ]
-BEST = {"plain": PLAIN[0], "shaped": SHAPED[0]}
+BEST = SHAPED[3]
 
 
 def mean_return(act):
@@ -152,10 +152,7 @@ def main():
             race = race_theirs(0, **setting)
             show(f"{setting}: CPU-s, best return", [race.seconds, race.best])
         return
-    learners = {"ours": race_ours} | {
-        f"stable-baselines3, {kind}": lambda seed, best=best: race_theirs(seed, **best)
-        for kind, best in BEST.items()
-    }
+    learners = {"ours": race_ours, "stable-baselines3": lambda seed: race_theirs(seed, **BEST)}
     for name, learner in learners.items():
         races = [learner(seed) for seed in (1, 2, 3)]
         show(f"{name}: CPU-s", [race.seconds for race in races])

@@ -5,8 +5,8 @@ format_version: 1
 signals:
   wiggle:  # spread out
     path: [[0, 1, 0], [0, -1, 0], [0, 1, 0], [0, -1, 0]]
-    size: [0.12, 0.2]
-    seconds: [3.0, 3.8]
+    size: [0.12, 0.18]
+    seconds: [3.2, 4.0]
     response: {spread: 1.6}
   bob:  # close in
     path: [[0, 0, 1], [0, 0, 0], [0, 0, 1]]

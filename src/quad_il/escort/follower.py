@@ -171,7 +171,7 @@ class FsmFollower:
         self._leader_rest = (self._leader_rest + pilot.elapsed * rests) * reads_land
         in_place = (height > places["anchor"][:, 2] - _IN_PLACE) | (self.on_land != State.CLIMB)
         in_place &= np.abs(self._offset()) > np.abs(places["goal"]) - 2 * _IN_PLACE
-        in_place &= np.abs(places["turn"] * places["goal"]) < _IN_PLACE
+        in_place &= places["disorder"] < 2 * _IN_PLACE
         wait = np.where(in_place, LEADER_REST, LEADER_REST + _LONGEST_WAIT)
         return events | {
             Event.NO_DATA: ~has_data,

@@ -30,6 +30,7 @@ PLACE = np.dtype(
         ("goal", complex),  # m, from the leader; on the way home, from the origin
         ("is_ring", bool),  # the goal counts only against the others' bearings
         ("turn", float),  # rad around the leader, from the follower to its goal
+        ("disorder", float),  # m, the furthest that any follower is from its goal; 0 for one alone
     ],
     align=True,
 )
@@ -41,6 +42,7 @@ _WORK = np.dtype(
         ("starts", complex, MAX_FOLLOWERS),
         ("slots", complex, MAX_FOLLOWERS),
         ("goals", complex, MAX_FOLLOWERS),  # by follower
+        ("disorder", float),
         ("cost", float, 2**MAX_FOLLOWERS),
         ("last", np.int64, 2**MAX_FOLLOWERS),
     ]
@@ -85,8 +87,10 @@ def _match(work: Any) -> None:
                 cost = work.cost[taken ^ 1 << slot] + way.real**2 + way.imag**2
                 if work.last[taken] < 0 or cost < work.cost[taken]:
                     work.cost[taken], work.last[taken] = cost, slot
+    work.disorder = 0.0
     for k in range(work.count - 1, -1, -1):
-        work.goals[work.members[k]] = work.slots[work.last[everyone]]
+        work.goals[work.members[k]] = goal = work.slots[work.last[everyone]]
+        work.disorder = max(work.disorder, length(goal - work.starts[k]) * (work.count > 1))
         everyone ^= 1 << work.last[everyone]
 
 
@@ -162,7 +166,7 @@ def _assign(places: Any, leaders: Any, team: Team, first: int, shape: _Shape, wo
             if k == 0 or not (agrees and leaders[flight, k - 1].place == leader.place):
                 is_ring = _solve(work, place, leader, team, flight, shape)
             offset = team.places[flight, first + k] - leader.place
-            place.goal, place.is_ring = work.goals[first + k], is_ring
+            place.goal, place.is_ring, place.disorder = work.goals[first + k], is_ring, work.disorder
             place.turn = angle_from(offset, place.goal) if length(offset) < math.inf else 0.0
             for other in range(team.places.shape[1] if is_ring else 0):
                 if other != first + k and not team.is_flying[flight, other]:

@@ -33,6 +33,7 @@ _RADIAL_SPEED_MAX, _AROUND_SPEED_MAX = 0.8, 1.2  # m/s, relative to the leader
 _VERTICAL_SPEED = 0.5  # m/s, of the landing's climb and descent
 _TURN_RATE_MAX = 1.0  # rad/s
 _DRIFT_SPEED_MAX = 0.2  # m/s, back to a spot that is being held
+_SPOT_RADIUS = 0.05  # m
 _HOMEWARD_SPEED = 0.6  # m/s
 _SPACING_SPEED_MAX = 0.7  # m/s along a ring, to even it out
 
@@ -88,6 +89,8 @@ def _guide(place: Any, leader: Any, own: Any) -> tuple[complex, float]:
     if state == State.HOME:
         return shortened((place.goal - flat(own.stop)) * GAIN, _HOMEWARD_SPEED), to_anchor
     if state == State.DESCEND or state == State.LEAVE:
+        # A drone that has been pushed off its spot takes the new one, and does not push back.
+        put(anchor, flat(own.stop) + shortened(flat(anchor) - flat(own.stop), _SPOT_RADIUS), 0.0)
         return hold, -within(own.stop[2], TOUCHDOWN_SPEED, _VERTICAL_SPEED)
     if state == State.HOLD or state == State.STAY:
         return hold, to_anchor

@@ -14,7 +14,7 @@ from quad_il.safety.plane import Flags
 
 _STILLNESS = 0.9  # s after an acknowledgement, by which the leader sees that it is over
 _AT_HOME = 0.05  # m
-_SLOW, _STUCK_AFTER = 0.1, 2.0  # m/s and s: a follower whose mark is taken lands beside it
+_PROGRESS, _STUCK_AFTER = 0.15, 2.5  # m and s: a follower whose mark is taken lands beside it
 
 
 class Obedience:
@@ -27,7 +27,9 @@ class Obedience:
         self._belief = signal_belief(len(vocabulary.words), count)
         self._believed = np.zeros(count, np.int64)
         self._then = np.full(count, "escort")
-        self._answering, self._stuck = np.zeros((2, count))  # s
+        self._answering = np.zeros(count)  # s
+        self._nearest = np.zeros(count)  # m from home, at the last progress
+        self._homeward = np.zeros(count)  # s on the way since then
 
     def events(
         self, reading: Reading, may_read: Flags, estimates: Any, elapsed: float
@@ -36,9 +38,10 @@ class Obedience:
         confidence = reading.signal_confidence * may_read
         self._believed = self._belief.update(reading.signal, confidence, elapsed)
         self._answering = (self._answering + elapsed) * (state == State.ACKNOWLEDGE)
-        is_slow = np.hypot(*estimates["velocity"][:, :2].T) < _SLOW
-        self._stuck = (self._stuck + elapsed) * (is_slow & (state == State.HOME))
-        is_home = np.abs(estimates["stop"] @ [1, 1j, 0] - goal) < _AT_HOME
+        distance = np.abs(estimates["stop"] @ [1, 1j, 0] - goal)
+        is_stuck = (distance > self._nearest - _PROGRESS) & (self._homeward > 0)
+        self._nearest = np.where(is_stuck, self._nearest, distance)
+        self._homeward = (self._homeward * is_stuck + elapsed) * (state == State.HOME)
         return {
             Event.UNKNOWN: self._believed == UNKNOWN,
             Event.GESTURE: self._believed >= FIRST_GESTURE,
@@ -46,7 +49,7 @@ class Obedience:
             Event.TOLD_TO_STAY: self._then == "stay",
             Event.TOLD_TO_GO_HOME: self._then == "home",
             Event.RELEASED: self._then != "stay",
-            Event.AT_HOME: is_home | (self._stuck > _STUCK_AFTER),
+            Event.AT_HOME: (distance < _AT_HOME) | (self._homeward > _STUCK_AFTER),
         }
 
     def accept(self, followers: Flags) -> None:

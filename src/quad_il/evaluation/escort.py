@@ -16,6 +16,7 @@ from quad_il.evaluation.phases import EARLY, PhaseScore, phase_metrics, pooled, 
 from quad_il.evaluation.swarm import (
     SignalScore,
     entries,
+    formation_errors,
     is_deadlocked,
     is_signalling,
     score_signals,
@@ -79,7 +80,7 @@ def score_flight(log: EscortLog, settings: EscortSettings, by_policy: bool) -> F
     error, settled = slot_errors(log, settings, by_policy)
     has_begun = np.logical_or.accumulate(log.phase_true != Phase.LAND)
     is_aloft = (log.state != State.WAIT) & (log.state != State.LANDED)
-    has_left = np.logical_or.accumulate(log.state == State.LEAVE)
+    has_left = np.logical_or.accumulate((log.state == State.LEAVE) | (log.state == State.HOME))
     # A signal changes where the followers belong, so slots are scored only before the first.
     signalling = is_signalling(log)
     has_slot = has_begun & ~np.logical_or.accumulate(signalling)

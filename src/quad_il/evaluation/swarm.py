@@ -16,9 +16,10 @@ from quad_il.evaluation.phases import EARLY
 from quad_il.flight.references import Array
 from quad_il.safety.limits import GROUND_HEIGHT
 from quad_il.safety.plane import Flags
+from quad_il.safety.stage import Intervention
 
 _LATE_READING = 2.0  # s after a gesture, in which a response is still an answer to it
-_STALL_SECONDS, _STALL_DISTANCE = 4.0, 0.2  # s and m
+_STALL_SECONDS, _STALL_DISTANCE = 6.0, 0.2  # s and m
 _ABSENT = (State.WAIT, State.HOME, State.LEAVE, State.DESCEND, State.LANDED)
 
 
@@ -84,21 +85,18 @@ def formation_errors(log: EscortLog, settings: EscortSettings) -> Array:
 
 
 def is_deadlocked(log: EscortLog, settings: EscortSettings) -> bool:
-    """Whether a follower stood still for 4 s while it should have orbited, trailed or gone home."""
-    later = np.searchsorted(log.time, log.time + _STALL_SECONDS)
-    first = np.flatnonzero(later < len(log.time))
-    later = later[first]
-    places = log.motion[..., :2]
-    flown = np.linalg.norm(places[later] - places[first], axis=2)
-    switches = np.cumsum(np.diff(log.state, axis=0, prepend=log.state[:1]) != 0, axis=0)
-    state = log.state[first]
-    should_move = (
-        (state == State.ORBIT) & (settings.orbit_speed * _STALL_SECONDS > 3 * _STALL_DISTANCE)
-        | (state == State.TRAIL) & (flown[:, :1] > 3 * _STALL_DISTANCE)
-        | (state == State.HOME)
-    )
-    is_still = flown[:, 1:] < _STALL_DISTANCE
-    is_still &= np.linalg.norm(places[(first + later) // 2] - places[first], axis=2)[:, 1:] < (
-        _STALL_DISTANCE
-    )
-    return bool((should_move & is_still & (switches[later] == switches[first])).any())
+    """Whether a follower stood still for 6 s in an orbit, or held back by another drone."""
+    last = np.searchsorted(log.time, log.time + _STALL_SECONDS)
+    first = np.flatnonzero(last < len(log.time))
+    last, places = last[first], log.motion[:, 1:, :2]
+
+    def share(flags: Flags) -> Array:
+        total = np.cumsum(flags, axis=0)
+        return (total[last] - total[first]) / (last - first)[:, None]
+
+    flown = [np.linalg.norm(places[r] - places[first], axis=2) for r in (last, (first + last) // 2)]
+    circles = settings.orbit_speed * _STALL_SECONDS > 3 * _STALL_DISTANCE
+    is_held = log.interventions[:, 1:] & Intervention.SEPARATION > 0
+    is_held &= np.isin(log.state, (State.ORBIT, State.TRAIL, State.HOME))
+    should_move = (share(is_held) > 0.75) | (share(log.state == State.ORBIT) == 1) & circles
+    return bool((should_move & (np.max(flown, axis=0) < _STALL_DISTANCE)).any())

@@ -182,6 +182,11 @@ def _expected_velocity(channel: Any, drone: Any) -> complex:
 
 
 @law
+def _touches_down(channel: Any, drone: Any) -> bool:
+    return drone.position[2] < 2 * GROUND_HEIGHT and channel.velocity[2] < 0
+
+
+@law
 def _separate(channels: Any, drones: Any, i: int, j: int, bounds: _Bounds, turn: int) -> bool:
     """Slow the approach of drones `i` < `j`. Says whether they needed it."""
     first, second = channels[i], channels[j]
@@ -202,8 +207,13 @@ def _separate(channels: Any, drones: Any, i: int, j: int, bounds: _Bounds, turn:
         side = -1j * apart if along(closing, 1j * apart) > 0 else 1j * apart
         push += side * _SIDESTEP * min(excess, max(along(closing, apart), 0.0))
     # The leader, drone 0, yields only what the others turn out to be unable to.
-    has_right_of_way = i == 0 and turn < _ROUNDS // 4
-    share = 0.0 if has_right_of_way or not first.can_give_way else 0.5
+    # Before it comes a drone that is touching down, which would skid.
+    share = 0.5
+    if turn < _ROUNDS // 4:
+        rank = int(_touches_down(first, drones[i])) * 2 + int(i == 0)
+        rank -= int(_touches_down(second, drones[j])) * 2
+        share = 0.5 - 0.5 * within(rank, -1, 1)
+    share = share if first.can_give_way else 0.0
     share = share if second.can_give_way else 1.0
     _change(first, flat(first.velocity) - push * share, first.velocity[2], _SEPARATION)
     _change(second, flat(second.velocity) + push * (1 - share), second.velocity[2], _SEPARATION)
