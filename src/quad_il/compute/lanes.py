@@ -58,13 +58,18 @@ def pack(record: tuple[Any, ...], count: int, steps: int | None = None) -> Lanes
 
 def by_field(lanes: Lanes, count: int) -> NDArray[np.float32]:
     """A copy of (blocks, [steps,] fields, 64) as (fields, [steps,] count)."""
-    used = np.moveaxis(lanes[..., : min(count, LANES)], (0, -2), (-2, 0)).copy()
+    used = lanes[..., : min(count, LANES)].swapaxes(0, -2).copy()
     return used.reshape(*used.shape[:-2], used.shape[-2] * used.shape[-1])[..., :count]
 
 
 def unpack(record_type: type[Record], lanes: Lanes, count: int) -> Record:
     """The inverse of `pack`."""
     return unflatten(record_type, by_field(lanes, count))
+
+
+def put(lanes: Lanes, drones: NDArray[np.int64], values: Any) -> None:
+    """Overwrite some drones with `values`, which broadcast to (drones, [steps,] fields)."""
+    lanes[drones // LANES, ..., drones % LANES] = values
 
 
 def put_single(lanes: Lanes, record: tuple[Any, ...]) -> None:
