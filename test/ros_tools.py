@@ -28,15 +28,16 @@ class Processes:
         self.folder, plans = GRAPHS[graph].prepare({**given, "out": str(folder)})
         self.nodes, self._logs = {}, {}
         for plan in plans:
-            parameters = folder.with_name(f"{folder.name}-{plan.executable}.yaml")
+            node = plan.name or plan.executable
+            parameters = folder.with_name(f"{folder.name}-{node}.yaml")
             write_yaml(parameters, {"/**": {"ros__parameters": dict(plan.parameters)}})
-            prelude = "\n".join((preludes or {}).get(name, "") for name in ("*", plan.executable))
+            prelude = "\n".join((preludes or {}).get(name, "") for name in ("*", node))
             program = f"{prelude}\nfrom quad_il.ros.{plan.executable} import main; main()"
             command = [sys.executable, "-c", program, *plan.remapping_arguments]
             command += ["--params-file", parameters]
-            self._logs[plan.executable] = parameters.with_suffix(".log")
-            with self._logs[plan.executable].open("w") as log:
-                self.nodes[plan.executable] = subprocess.Popen(command, stdout=log, stderr=log)
+            self._logs[node] = parameters.with_suffix(".log")
+            with self._logs[node].open("w") as log:
+                self.nodes[node] = subprocess.Popen(command, stdout=log, stderr=log)
 
     def log(self, node):
         return self._logs[node].read_text()

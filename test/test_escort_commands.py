@@ -49,7 +49,9 @@ def test_classify_writes_a_row_for_each_row_with_its_own_time(quad_il, tmp_path)
     [
         (["escort", "--leader", "bad.yaml"], "bad.yaml, step 2: unknown step 'loop'"),
         (["escort", "--tier", "easy"], "thesis, realistic, hard"),
-        (["escort", "--followers", "3"], "flies one"),
+        (["escort", "--followers", "9"], "less than or equal to 8"),
+        (["escort", "--followers", "2", "--follower", "ppo"], "sees no other follower"),
+        (["escort", "--drop-out", "follower2@5"], "The names are follower."),
         (["escort", "--follower", "pid"], "neither fsm, ppo nor a file"),
         (
             ["escort", "--follower", SHIPPED / "classifiers/default.safetensors"],

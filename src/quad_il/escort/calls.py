@@ -19,6 +19,7 @@ from quad_il.safety.plane import Codes, Flags
 PAUSE = 1.0  # s of hover before a gesture
 READING_TIME = 1.0  # s after a motion, by which it has been read
 LOWEST_GESTURE = 0.3  # m
+TALLY = ("calls_acknowledged", "calls_unanswered")
 
 
 def listening_time(vocabulary: Vocabulary) -> float:
@@ -77,7 +78,7 @@ class Roll:
         self._heard = np.zeros(self._shape, bool)
         self._was_waiting = np.zeros(len(plans), bool)
         self._repeats = np.zeros(len(plans), int)
-        self.tally = np.zeros((len(plans), 2), int)  # calls acknowledged, and calls given up
+        self.tally = np.zeros((len(plans), len(TALLY)), int)
 
     def step(
         self, now: float, elapsed: float, team: Measurement, ticks: Codes, is_waiting: Flags

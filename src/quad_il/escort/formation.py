@@ -166,7 +166,11 @@ def _assign(places: Any, leaders: Any, team: Team, first: int, shape: _Shape, wo
             if k == 0 or not (agrees and leaders[flight, k - 1].place == leader.place):
                 is_ring = _solve(work, place, leader, team, flight, shape)
             offset = team.places[flight, first + k] - leader.place
-            place.goal, place.is_ring, place.disorder = work.goals[first + k], is_ring, work.disorder
+            place.goal, place.is_ring, place.disorder = (
+                work.goals[first + k],
+                is_ring,
+                work.disorder,
+            )
             place.turn = angle_from(offset, place.goal) if length(offset) < math.inf else 0.0
             for other in range(team.places.shape[1] if is_ring else 0):
                 if other != first + k and not team.is_flying[flight, other]:

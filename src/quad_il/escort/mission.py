@@ -20,7 +20,7 @@ from quad_il.escort.simulation import Crew
 from quad_il.escort.tiers import HALL, TIERS, Tier
 from quad_il.escort.world import starting_marks
 from quad_il.formats.errors import InputError
-from quad_il.formats.settings import locate, parse, read_settings
+from quad_il.formats.settings import locate, read_settings
 
 MAX_SIMULATED_HOURS = 250.0
 FSM, PPO = "fsm", "ppo"
@@ -33,6 +33,7 @@ class Mission:
     settings: EscortSettings
     plans: list[Plan]
     crew: Crew
+    classifier: str = ""  # as it was named, or as the script chose it
 
     @property
     def tier(self) -> Tier:
@@ -40,7 +41,8 @@ class Mission:
 
     def resolved(self) -> dict[str, Any]:
         settings = self.settings.model_dump(mode="json")
-        return {"leader": self.leader, "tier": self.tier_name, "settings": settings}
+        reader = {"classifier": self.classifier} if self.classifier else {}
+        return {"leader": self.leader, "tier": self.tier_name, **reader, "settings": settings}
 
 
 def plan_mission(
@@ -63,8 +65,9 @@ def plan_mission(
     if settings_file:
         settings = read_settings(EscortSettings, settings_file.expanduser())
     if followers is not None:
-        settings = parse(EscortSettings, settings.model_dump() | {"followers": followers}, "escort")
-    crew = choose_crew(follower, choose_classifier(follower, classifier, leader))
+        settings = settings.amended("escort", followers=followers)
+    classifier = choose_classifier(follower, classifier, leader)
+    crew = choose_crew(follower, classifier)
     settings = crew.formation(settings)
     if drop_outs:
         crew = replace(crew, drop_outs=_leaving_times(drop_outs, settings, crew))
@@ -76,7 +79,7 @@ def plan_mission(
             f"{episodes} episodes make {hours:.0f} hours of flight, over the limit of "
             f"{MAX_SIMULATED_HOURS:g}. Fly fewer."
         )
-    return Mission(leader, tier, settings, plans, crew)
+    return Mission(leader, tier, settings, plans, crew, classifier)
 
 
 def choose_classifier(follower: str, classifier: str, leader: str) -> str:

@@ -2,13 +2,13 @@
 
 import math
 from enum import IntEnum
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
 from pydantic import Field, model_validator
 
-from quad_il.formats.settings import SettingsFile
+from quad_il.formats.settings import SettingsFile, parse
 from quad_il.safety.limits import Limits
 from quad_il.safety.plane import Codes
 
@@ -70,6 +70,10 @@ class EscortSettings(SettingsFile, Limits):
                 "Widen 'geofence', or lower 'spacing', 'orbit_radius' or 'followers'."
             )
         return self
+
+    def amended(self, source: str, **changes: Any) -> "EscortSettings":
+        """A checked copy. A refusal starts with `source`."""
+        return parse(EscortSettings, self.model_dump() | changes, source)
 
     @property
     def names(self) -> tuple[str, ...]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
@@ -17,7 +18,6 @@ from quad_il.escort.world import World
 from quad_il.flight.airframe import Airframe
 from quad_il.flight.references import Array
 from quad_il.flight.telemetry import Measurement
-from quad_il.formats.settings import parse
 from quad_il.safety.plane import Codes
 from quad_il.safety.supervisor import LONGEST_ENDING
 
@@ -44,6 +44,12 @@ class EscortLog:
     tally: Codes | None = None  # (rows, 2) the calls acknowledged so far, and those given up
     words: tuple[str, ...] = ()  # the signals' names; none without a vocabulary
     impact: Array | None = None  # (drones,) m/s; if unknown, it is read from `motion`
+
+    def first(self, rows: int) -> "EscortLog":
+        columns = {name: part for name, part in vars(self).items() if isinstance(part, np.ndarray)}
+        columns.pop("impact", None)
+        cut: dict[str, Any] = {name: column[:rows] for name, column in columns.items()}
+        return replace(self, **cut)
 
     @property
     def names(self) -> list[str]:
@@ -73,8 +79,8 @@ class Crew:
             return formation if self.policy_flies else settings
         if self.vocabulary is None:
             return settings
-        room = {"gesture_room": max(settings.gesture_room, round(self.vocabulary.reach, 3))}
-        return parse(EscortSettings, settings.model_dump() | room, "with room for gestures")
+        room = max(settings.gesture_room, round(self.vocabulary.reach, 3))
+        return settings.amended("with room for gestures", gesture_room=room)
 
     def board(self, settings: EscortSettings, count: int) -> Decide:
         if isinstance(self.reader, FollowerPolicy):

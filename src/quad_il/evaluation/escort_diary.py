@@ -1,6 +1,6 @@
 """The log of a live escort flight, written a tick at a time."""
 
-from dataclasses import fields, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -8,7 +8,9 @@ import numpy as np
 
 from quad_il.escort.machine import State
 from quad_il.escort.settings import EscortSettings, Phase
+from quad_il.escort.signals import UNKNOWN, Vocabulary
 from quad_il.escort.simulation import EscortLog
+from quad_il.evaluation.escort import separation
 from quad_il.evaluation.escort_report import save_escort, write_logs
 from quad_il.flight.references import Array
 from quad_il.safety.orders import Ending
@@ -16,23 +18,30 @@ from quad_il.safety.orders import Ending
 
 class Remarks(NamedTuple):
     phase_true: Phase
-    phase: Phase  # as the follower read it
-    state: State
-    confidence: float
+    phase: list[Phase]  # as each follower read it
+    state: list[State]
     interventions: list[int]
+    confidence: list[float]
+    signals: list[str]  # the leader's true one, and then those that were read
+    tally: list[int]
 
 
 class EscortDiary:
-    def __init__(self, settings: EscortSettings, by_policy: bool) -> None:
+    def __init__(
+        self, settings: EscortSettings, by_policy: bool, vocabulary: Vocabulary | None = None
+    ) -> None:
         self._settings, self._by_policy = settings, by_policy
+        self._words = vocabulary.words if vocabulary else ()
         self._rows: list[tuple[Any, ...]] = []
         self._scored = 0
 
     def add(self, time: float, motion: Array, command: Array, said: Remarks, scored: bool) -> None:
         """A landing that the supervisor or the backend flies is logged, and is not `scored`."""
-        phase, state, confidence = [said.phase], [said.state], [said.confidence]
         motion, command = motion.astype(np.float32), command.astype(np.float32)
-        row = time, motion, said.phase_true, phase, state, command, said.interventions, confidence
+        row: tuple[Any, ...] = (time, motion, *said[:3], command, *said[3:5])
+        if words := self._words:
+            true, *read = (words.index(word) if word in words else UNKNOWN for word in said.signals)
+            row += true, read, said.tally
         self._rows.append(row)
         self._scored = len(self._rows) if scored else self._scored
 
@@ -48,12 +57,10 @@ class EscortDiary:
         from quad_il.evaluation.escort_figures import draw_escort  # matplotlib is slow to import
 
         whole = EscortLog(*map(np.array, zip(*self._rows, strict=True)))
-        part = {field.name: getattr(whole, field.name) for field in fields(whole)[:-1]}
-        scored = replace(
-            whole, impact=impact, **{k: v[: max(self._scored, 2)] for k, v in part.items()}
-        )
+        whole = replace(whole, words=self._words)
+        scored = replace(whole.first(max(self._scored, 2)), impact=impact)
         metrics, _ = save_escort(folder, [scored], self._settings, self._by_policy)
         write_logs(folder, whole)
         draw_escort(folder, [whole])
-        apart = np.linalg.norm(whole.motion[:, 0, :2] - whole.motion[:, 1, :2], axis=1)
-        return {"aborted": metrics["aborted"], "min_separation_m": float(apart.min()), **outcome}
+        least = float(separation(whole).min())
+        return {"aborted": metrics["aborted"], "min_separation_m": least, **outcome}

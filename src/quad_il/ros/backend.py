@@ -24,7 +24,6 @@ from quad_il.ros import messages, topics
 from quad_il.ros.drone_port import DronePort
 from quad_il.ros.node import ERROR, OK, Node
 from quad_il.ros.real_graph import BackendSettings
-from quad_il.ros.topics import ESCORT
 from quad_il.safety.craft import Craft
 from quad_il.safety.link import Deck, Link, LinkError
 from quad_il.safety.mission import Mission
@@ -55,11 +54,12 @@ class BackendNode(Node[BackendSettings]):
         )
         self.fleet = on_free_ports(fleet) if settings.emulate else fleet
         self.robots = settings.robots(self.fleet)
+        self._names = tuple(self.robots)
         check_marks(self.robots, self._limits)
         self.folder = join_run_folder(settings.out, "leader.csv", self.name, settings.model_dump())
         self.companions: list[Companion] = []
         self._mission: Mission | None = None
-        self._diary = EscortDiary(self._limits, settings.by_policy)
+        self._diary = EscortDiary(self._limits, settings.by_policy, settings.vocabulary())
         self._latencies: list[tuple[float, float]] = []
         self._tick_states: dict[int, tuple[float, float]] = {}  # when its newest and oldest came
         self._ordered = -1
@@ -69,7 +69,7 @@ class BackendNode(Node[BackendSettings]):
         self._epoch = time.time() - time.monotonic()
         self._began = self._next_tick = self.now()
 
-        self._port = DronePort(self, False, self._on_answer, self._is_current)
+        self._port = DronePort(self, self._names, False, self._on_answer, self._is_current)
         self.create_service(Trigger, topics.EMERGENCY, self._on_emergency)
         self.create_wall_timer(_POLL_PERIOD, self._poll)
         self.create_wall_timer(0.5, self._look_around)
@@ -140,7 +140,9 @@ class BackendNode(Node[BackendSettings]):
         mission.step(now)
         for index in fresh:
             watch = mission.crafts[index].watch
-            self._port.publish_odometry(ESCORT[index], _motion(mission.crafts[index]), watch.stamp)
+            self._port.publish_odometry(
+                self._names[index], _motion(mission.crafts[index]), watch.stamp
+            )
         if now >= self._next_tick + (0.0 if fresh else _TICK_SLACK):
             self._next_tick = max(self._next_tick + TICK, now + TICK / 2)
             self._tick(now, mission)
@@ -150,7 +152,7 @@ class BackendNode(Node[BackendSettings]):
 
     def _tick(self, now: float, mission: Mission) -> None:
         stamp = round(now * messages.NANOSECONDS)
-        for drone in ESCORT:
+        for drone in self._names:
             self._port.publish_tick(drone, stamp, mission.status)
         states = [craft.watch.telemetry for craft in mission.crafts]
         if mission.status in (Status.ACTIVE, Status.LANDING) and self._has_started:
@@ -197,7 +199,7 @@ class BackendNode(Node[BackendSettings]):
 
     def _look_around(self) -> None:
         """Publish the batteries, and give way to anything else that claims to be these drones."""
-        for index, drone in enumerate(ESCORT):
+        for index, drone in enumerate(self._names):
             if self.count_publishers(topic := topics.of(drone, topics.ODOM)) > 1:
                 self._end(
                     Ending(f"something else publishes {topic}. Stop it, or change ROS_DOMAIN_ID.")

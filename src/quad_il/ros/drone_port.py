@@ -1,6 +1,6 @@
 """The drones' side of the escort's topics. The simulator and the backends look alike through it."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
 
@@ -11,17 +11,15 @@ from nav_msgs.msg import Odometry
 from rclpy.node import Node
 from sensor_msgs.msg import BatteryState
 
+from quad_il.escort.calls import TALLY
 from quad_il.escort.machine import State
 from quad_il.escort.settings import Phase
 from quad_il.evaluation.escort_diary import Remarks
 from quad_il.flight.references import Array
 from quad_il.flight.sensors import Observation
 from quad_il.ros import messages, qos, topics
-from quad_il.ros.topics import ESCORT, FOLLOWER, LEADER
+from quad_il.ros.topics import LEADER
 from quad_il.safety.orders import Ending, Mode, Orders, Status
-
-_ORDERS = [(drone, topic) for drone in ESCORT for topic in (topics.MODE, topics.VELOCITY_COMMAND)]
-_REMARKS = [(LEADER, topics.PHASE_TRUE), (FOLLOWER, topics.STATE)]
 
 
 class DronePort:
@@ -30,15 +28,21 @@ class DronePort:
     def __init__(
         self,
         node: Node,
+        drones: Sequence[str],
         lockstep: bool,
         on_answer: Callable[[], None],
         is_current: Callable[[int], bool] = lambda stamp: True,
     ) -> None:
         self._on_answer, self._is_current = on_answer, is_current
         self._latest: dict[tuple[str, str], Any] = {}
-        self._stamps = dict.fromkeys([*_ORDERS, *_REMARKS], -1)
-        self._odometry = {drone: messages.new_odometry(drone) for drone in ESCORT}
-        self._odometry_stamps = dict.fromkeys(ESCORT, -1)
+        self._drones = drones
+        self._orders = [
+            (d, topic) for d in drones for topic in (topics.MODE, topics.VELOCITY_COMMAND)
+        ]
+        self._remarks = [(LEADER, topics.PHASE_TRUE), *((d, topics.STATE) for d in drones[1:])]
+        self._stamps = dict.fromkeys([*self._orders, *self._remarks], -1)
+        self._odometry = {drone: messages.new_odometry(drone) for drone in self._drones}
+        self._odometry_stamps = dict.fromkeys(self._drones, -1)
         kinds = {
             topics.ODOM: Odometry,
             topics.STATUS: DiagnosticArray,
@@ -46,7 +50,7 @@ class DronePort:
         }
         self._outputs = {
             (drone, topic): node.create_publisher(kind, topics.of(drone, topic), qos.RELIABLE)
-            for drone in ESCORT
+            for drone in self._drones
             for topic, kind in kinds.items()
         }
         for place in self._stamps:
@@ -82,12 +86,12 @@ class DronePort:
     @property
     def orders_stamp(self) -> int:
         """The latest tick whose orders are complete, or -1."""
-        return min(self._stamps[place] for place in _ORDERS)
+        return min(self._stamps[place] for place in self._orders)
 
     @property
     def orders(self) -> Orders:
         words = self._modes()
-        twists = [self._latest[drone, topics.VELOCITY_COMMAND].twist for drone in ESCORT]
+        twists = [self._latest[drone, topics.VELOCITY_COMMAND].twist for drone in self._drones]
         velocity = np.array([messages.read_vector(twist.linear) for twist in twists])
         values = words[0].values
         ending = (
@@ -97,24 +101,29 @@ class DronePort:
 
     @property
     def yaw_rates(self) -> Array:
-        return np.array([self._latest[d, topics.VELOCITY_COMMAND].twist.angular.z for d in ESCORT])
+        return np.array(
+            [self._latest[d, topics.VELOCITY_COMMAND].twist.angular.z for d in self._drones]
+        )
 
     @property
     def remarks(self) -> Remarks:
         """What the nodes last said, for the log."""
-        true, follower = (
-            messages.read_word(self._latest.get(place) or DiagnosticArray()) for place in _REMARKS
+        said = (
+            messages.read_word(self._latest.get(at) or DiagnosticArray()) for at in self._remarks
         )
+        true, *followers = said
         return Remarks(
             Phase[(true.text or "land").upper()],
-            Phase[follower.values.get("phase", "no_data").upper()],
-            State[(follower.text or "wait").upper()],
-            float(follower.values.get("confidence", 0)),
+            [Phase[word.values.get("phase", "no_data").upper()] for word in followers],
+            [State[(word.text or "wait").upper()] for word in followers],
             [int(word.values.get("interventions", 0)) for word in self._modes()],
+            [float(word.values.get("confidence", 0)) for word in followers],
+            [word.values.get("signal", "none") for word in (true, *followers)],
+            [int(true.values.get(key, 0)) for key in TALLY],
         )
 
     def _modes(self) -> list[messages.Word]:
-        return [messages.read_word(self._latest[drone, topics.MODE]) for drone in ESCORT]
+        return [messages.read_word(self._latest[drone, topics.MODE]) for drone in self._drones]
 
     def _on_message(self, place: tuple[str, str], message: Any) -> None:
         stamp = messages.read_stamp(message.header.stamp)

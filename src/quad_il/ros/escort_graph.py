@@ -1,28 +1,28 @@
 """The graph `escort_sim`, and the nodes that it shares with `escort_real`."""
 
+from dataclasses import replace
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Any
 
 import numpy as np
 from pydantic import BaseModel, Field
 
+from quad_il.escort.classifier import Classifier, load_classifier
 from quad_il.escort.leader import load_plans
 from quad_il.escort.mission import FSM, Mission, plan_mission
 from quad_il.escort.plans import Plan
 from quad_il.escort.policy_follower import FollowerPolicy
-from quad_il.escort.settings import EscortSettings
+from quad_il.escort.settings import MAX_FOLLOWERS, EscortSettings
+from quad_il.escort.signals import Vocabulary
 from quad_il.escort.simulation import fly_escorts
 from quad_il.escort.tiers import TIERS
 from quad_il.escort.world import starting_marks
 from quad_il.evaluation.escort import slot_errors
 from quad_il.flight.references import Array
+from quad_il.formats.errors import InputError
 from quad_il.formats.settings import Seed, Settings, read_settings, write_yaml
+from quad_il.ros import topics
 from quad_il.ros.graph import Graph, NodePlan, Observed, Output, Pace, Stepping, node
-
-Marks = Annotated[
-    list[float],
-    Field(min_length=6, max_length=6, description="m: x, y, z of the leader, then of the follower"),
-]
 
 
 class Formation(Settings):
@@ -35,16 +35,31 @@ class Formation(Settings):
 
 
 class Placement(Formation):
-    marks: Marks = Field(default=[0.0, 0.0, 0.0, -1.0, 0.0, 0.0])
+    marks: list[float] = Field(
+        default=[0.0, 0.0, 0.0, -1.0, 0.0, 0.0],
+        description="m: x, y, z of the leader, then of each follower",
+    )
 
     @property
     def mark_array(self) -> Array:
+        if len(self.marks) != 3 * (drones := len(self.read().names)):
+            raise InputError(f"'marks' has {len(self.marks)} numbers. Give 3 for each of {drones}.")
         return np.reshape(self.marks, (-1, 3))
+
+
+class Gestures(Settings):
+    gestures: str = Field(default="", description="the classifier whose signals are exchanged")
+
+    def gesture_classifier(self) -> Classifier | None:
+        return load_classifier(self.gestures) if self.gestures else None
+
+    def vocabulary(self) -> Vocabulary | None:
+        return load_classifier(self.gestures).vocabulary if self.gestures else None
 
 
 class Script(Settings):
     leader: str = Field(
-        default="thesis", description="thesis, tour, random, a YAML script or a CSV track"
+        default="thesis", description="thesis, tour, gestures, random, a YAML script or a CSV track"
     )
     seed: Seed = 0
 
@@ -52,11 +67,11 @@ class Script(Settings):
 class Following(Settings):
     follower: str = Field(default=FSM, description="fsm, ppo, or a trained follower's file")
     classifier: str = Field(
-        default="", description="reads the phase for the fsm: a classifier's file, ppo or ppo:FILE"
+        default="", description="reads for the fsm: default, gestures, a file, ppo or ppo:FILE"
     )
 
 
-class LeaderSettings(Script, Placement, Stepping):
+class LeaderSettings(Script, Gestures, Placement, Stepping):
     tier: str = Field(default="realistic", pattern=f"^({'|'.join(TIERS)})$", description="the tier")
     simulated: bool = Field(
         default=True, description="false makes a drone fly even a recorded track"
@@ -64,15 +79,17 @@ class LeaderSettings(Script, Placement, Stepping):
 
     def plan(self) -> Plan:
         rng, mark = np.random.default_rng(self.seed), self.mark_array[0] * [1, 1, 0]
-        plan = load_plans(self.leader, self.read(), TIERS[self.tier], rng, mark=mark)[0]
-        return plan if self.simulated else Plan(plan.position, plan.phase)
+        tier, vocabulary = TIERS[self.tier], self.vocabulary()
+        (plan,) = load_plans(self.leader, self.read(), tier, rng, mark=mark, vocabulary=vocabulary)
+        return plan if self.simulated else replace(plan, played=False)
 
 
 class ClassifierSettings(Formation, Stepping):
     classifier: str = Field(default="default", description="the shipped classifier, or a file")
 
 
-class FsmSettings(Formation, Stepping):
+class FsmSettings(Formation, Gestures, Stepping):
+    drone: str = Field(default=topics.FOLLOWER, description="follower, follower2 and so on")
     phase_head: str = Field(
         default="", description="a policy that reads the phase, in place of the topic"
     )
@@ -92,11 +109,11 @@ class SupervisorSettings(Start, Placement, Stepping):
     classified: bool = Field(default=True, description="whether a phase_classifier must be running")
 
 
-class Scoring(Output):
+class Scoring(Gestures, Output):
     by_policy: bool = Field(default=False, description="score the follower as a policy")
 
 
-class EscortSimulatorSettings(LeaderSettings, Scoring, Pace):
+class EscortSimulatorSettings(Scoring, LeaderSettings, Pace):
     pass
 
 
@@ -105,16 +122,18 @@ def escort_nodes(
 ) -> tuple[list[NodePlan], dict[str, Any]]:
     """The nodes that are the same in simulation and on hardware, and the parameters they share."""
     write_yaml(folder / "settings.yaml", mission.settings.model_dump(mode="json"))
+    chosen = dict(arguments)
+    classifier = mission.classifier or chosen["classifier"]
     shared = {
         "settings": str(folder / "settings.yaml"),
         "marks": np.ravel(marks).tolist(),
         "leader": mission.leader,
         "tier": mission.tier_name,
         "by_policy": mission.crew.policy_flies,
+        "gestures": classifier if mission.crew.vocabulary else "",
         "out": str(folder),
         **options,
     }
-    chosen = dict(arguments)
     classified = not isinstance(mission.crew.reader, FollowerPolicy)
     nodes = [
         node("leader", LeaderSettings, arguments, **shared),
@@ -125,15 +144,14 @@ def escort_nodes(
         nodes.append(
             node("policy_follower", PolicyFollowerSettings, arguments, policy=policy, **shared)
         )
-    elif classified:
-        classifier = chosen["classifier"] or None
-        nodes.append(
-            node("phase_classifier", ClassifierSettings, arguments, classifier=classifier, **shared)
-        )
-        nodes.append(node("fsm_follower", FsmSettings, arguments, **shared))
-    else:
-        head = chosen["classifier"].partition(":")[2] or "ppo"
-        nodes.append(node("fsm_follower", FsmSettings, arguments, phase_head=head, **shared))
+        return nodes, shared
+    head = "" if classified else classifier.partition(":")[2] or "ppo"
+    if classified:
+        reader = {"classifier": classifier or None, **shared}
+        nodes.append(node("phase_classifier", ClassifierSettings, arguments, **reader))
+    for drone in mission.settings.names[1:]:
+        plan = node("fsm_follower", FsmSettings, arguments, drone=drone, phase_head=head, **shared)
+        nodes.append(replace(plan, name=f"fsm_{drone}"))
     return nodes, shared
 
 
@@ -149,7 +167,10 @@ def compile_kernels(mission: Mission) -> None:
 class EscortSim(Observed, Pace, Formation, Following):
     leader: str = Field(
         default="",
-        description="thesis, tour, random (the default with a tier), a YAML script or a CSV track",
+        description="thesis, tour, gestures, random (the default with a tier), a script or a track",
+    )
+    followers: int | None = Field(
+        default=None, ge=1, le=MAX_FOLLOWERS, description="how many; by default 1"
     )
     tier: str = Field(default="", description="thesis, realistic (the default) or hard")
     autostart: bool = Field(default=True, description=Start.model_fields["autostart"].description)
@@ -162,6 +183,7 @@ class EscortSim(Observed, Pace, Formation, Following):
             classifier=self.classifier,
             leader=self.leader,
             tier=self.tier,
+            followers=self.followers,
             settings_file=Path(self.settings) if self.settings else None,
         )
 
@@ -181,7 +203,7 @@ def _nodes(arguments: EscortSim, folder: Path) -> list[NodePlan]:
 
 ESCORT_SIM = Graph(
     "escort_sim",
-    "A simulated leader flies, and a follower reads its motion and responds.",
+    "A simulated leader flies, and followers read its motion and respond.",
     EscortSim,
     _check,
     _nodes,

@@ -23,7 +23,6 @@ from quad_il.ros.drone_port import DronePort
 from quad_il.ros.escort_graph import EscortSimulatorSettings
 from quad_il.ros.process import run_node
 from quad_il.ros.stepping import SteppingNode
-from quad_il.ros.topics import ESCORT
 from quad_il.safety.orders import Ending, Mode, Status
 
 _ORDERS_LIFETIME = 1.0  # s, outside lock-step
@@ -37,23 +36,27 @@ class EscortSimulatorNode(SteppingNode[EscortSimulatorSettings]):
         super().__init__(**options)
         settings, formation, plan = self.settings, self.settings.read(), self.settings.plan()
         self.folder = join_run_folder(settings.out, "leader.csv", self.name, settings.model_dump())
+        self._names = formation.names
         tier, rng = TIERS[settings.tier], np.random.default_rng([settings.seed, 1])
         self._drones = VelocityDrones(load_airframe(DEFAULT_AIRFRAME), settings.mark_array, DRAG)
-        self._telemetry = Telemetry(tier.sensing, (len(ESCORT),), rng)
+        self._telemetry = Telemetry(tier.sensing, (len(self._names),), rng)
         self._gusts = Gusts(tier.gusts, 1, rng)
         self._recording = Leader([plan], formation) if plan.played else None
-        self._diary = EscortDiary(formation, settings.by_policy)
+        self._diary = EscortDiary(formation, settings.by_policy, settings.vocabulary())
         self._mission_status, self._mission_ticks = Status.READY, 0
+        self._missed_ticks = 0  # those that some node had not answered by the next
         self._ending: Ending | None = None
-        self._port = DronePort(self, settings.lockstep, self.proceed)
+        self._port = DronePort(self, self._names, settings.lockstep, self.proceed)
         self._truth = {
             drone: (
                 self.create_publisher(Odometry, topics.of(drone, topics.TRUTH), qos.RELIABLE),
                 messages.new_odometry(drone),
             )
-            for drone in ESCORT
+            for drone in self._names
         }
-        self._drones.step(Command(np.zeros((len(ESCORT), 3)), 0.0, False), TICK)  # loads the kernel
+        self._drones.step(
+            Command(np.zeros((len(self._names), 3)), 0.0, False), TICK
+        )  # loads the kernel
         self._sense(0.0)
         self.start_stepping(1 / TICK)
 
@@ -62,7 +65,7 @@ class EscortSimulatorNode(SteppingNode[EscortSimulatorSettings]):
 
     def publish_step(self) -> None:
         stamps, positions, _ = self._sensed
-        for index, drone in enumerate(ESCORT):
+        for index, drone in enumerate(self._names):
             truth = unflatten(Observation, self._motion[index].tolist())
             publisher, message = self._truth[drone]
             publisher.publish(messages.write_odometry(message, truth, self.stamp))
@@ -85,6 +88,7 @@ class EscortSimulatorNode(SteppingNode[EscortSimulatorSettings]):
                 self.step * TICK, self._motion, orders.velocity, self._port.remarks, is_scored
             )
             self._mission_ticks += 1
+            self._missed_ticks += self.awaited() is not None
         if orders.ending:
             self._mission_status, self._ending = Status.LANDING, orders.ending
         elif Mode.ARM in orders.modes:
@@ -96,7 +100,8 @@ class EscortSimulatorNode(SteppingNode[EscortSimulatorSettings]):
         return not orders.ending or any(motors_on)
 
     def save(self) -> dict[str, Any]:
-        return self._diary.save(self.folder, self._ending, self._drones.impact)
+        metrics = self._diary.save(self.folder, self._ending, self._drones.impact)
+        return metrics | {"missed_ticks": self._missed_ticks}
 
     def _sense(self, now: float) -> None:
         self._motion = motion = self._drones.motion

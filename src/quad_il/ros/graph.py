@@ -84,10 +84,12 @@ class NodePlan:
     apart: bool = False  # has its own process even under `quad-il run`, so that it delays nobody
     package: str = "quad_il"
     arguments: tuple[str, ...] = ()
+    name: str = ""  # where a graph has several of one executable
 
     @property
     def remapping_arguments(self) -> list[str]:
-        rules = (("-r", f"{old}:={new}") for old, new in self.remappings.items())
+        renaming = {"__node": self.name} if self.name else {}
+        rules = (("-r", f"{old}:={new}") for old, new in {**renaming, **self.remappings}.items())
         return ["--ros-args", *itertools.chain.from_iterable(rules)]
 
 

@@ -47,6 +47,7 @@ def _action(plan: NodePlan) -> Node:
     return Node(
         package=plan.package,
         executable=plan.executable,
+        name=plan.name or None,
         arguments=list(plan.arguments),
         parameters=[parameters],
         remappings=list(plan.remappings.items()),

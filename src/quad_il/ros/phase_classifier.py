@@ -33,8 +33,13 @@ class PhaseClassifierNode(TickedNode[ClassifierSettings]):
         now = stamp / messages.NANOSECONDS
         for measurement in self.arrived[LEADER][:-1]:
             self._classifier.observe(now, measurement)
-        (phase,), (confidence,) = self._classifier.step(now, self.news[LEADER])
-        message = messages.word_message(Phase(phase), stamp, LEADER, confidence=float(confidence))
+        phase, confidence, signal, sureness = (
+            part[0] for part in self._classifier.step(now, self.news[LEADER])
+        )
+        values: dict[str, object] = {"confidence": float(confidence)}
+        if words := self._network.words:
+            values |= {"signal": words[signal], "signal_confidence": float(sureness)}
+        message = messages.word_message(Phase(phase), stamp, LEADER, **values)
         return {(LEADER, topics.PHASE): message}
 
 

@@ -8,6 +8,7 @@ from quad_il.flight.telemetry import Measurement
 from quad_il.ros.escort_graph import PolicyFollowerSettings
 from quad_il.ros.follower_node import FollowerNode
 from quad_il.ros.process import run_node
+from quad_il.ros.topics import FOLLOWER
 
 
 class PolicyFollowerNode(FollowerNode[PolicyFollowerSettings]):
@@ -17,13 +18,13 @@ class PolicyFollowerNode(FollowerNode[PolicyFollowerSettings]):
         super().__init__(**options)
         self._policy = load_follower(self.settings.policy)
         self._formation = self._policy.formation(self.settings.read())
-        self.connect()
+        self.connect(self._formation.names, FOLLOWER)
 
     def begin(self) -> None:
         self._follower = PolicyFollower(self._policy, self._formation)
 
-    def decide(self, now: float, leader: Measurement, own: Measurement) -> FollowerStep:
-        return self._follower.step(now, leader, own)
+    def decide(self, now: float, leader: Measurement, team: Measurement) -> FollowerStep:
+        return self._follower.step(now, leader, team)
 
 
 NODE = PolicyFollowerNode

@@ -11,8 +11,8 @@ import numpy as np
 from pydantic import Field, model_validator
 
 from quad_il.escort.leader import load_plans
-from quad_il.escort.mission import Mission, choose_crew
-from quad_il.escort.settings import TICK, EscortSettings
+from quad_il.escort.mission import Mission, choose_classifier, choose_crew
+from quad_il.escort.settings import MAX_FOLLOWERS, TICK, EscortSettings
 from quad_il.escort.tiers import TIERS
 from quad_il.formats.errors import InputError
 from quad_il.formats.fleet import DEFAULT_FLEET, Fleet, Robot, load_fleet
@@ -41,7 +41,10 @@ class Drones(Settings):
     fleet: str = Field(default=DEFAULT_FLEET, description="your Crazyswarm2 crazyflies.yaml")
     leader_name: str = Field(default="leader", description="the robot that leads")
     follower_name: str = Field(
-        default="", description="the robot that follows; by default follower*"
+        default="", description="the robots that follow, between spaces; by default follower*"
+    )
+    followers: int | None = Field(
+        default=None, ge=1, le=MAX_FOLLOWERS, description="how many of them fly; by default all"
     )
     positioning: str = Field(default="flow", description="flow, lighthouse, mocap, or a YAML file")
     emulate: bool = Field(
@@ -52,14 +55,13 @@ class Drones(Settings):
     )
 
     def robots(self, fleet: Fleet) -> dict[str, Robot]:
-        roles = fleet.roles(self.leader_name, [self.follower_name] if self.follower_name else [])
-        if len(roles) > len(topics.ESCORT):
-            names = ", ".join(robot.name for robot in list(roles.values())[1:])
+        roles = fleet.roles(self.leader_name, self.follower_name.replace(",", " ").split())
+        if len(roles) - 1 < (self.followers or 1):
             raise InputError(
-                f"{fleet.source}: {names} could follow, and this release flies one follower. "
-                "Choose it with follower_name:=."
+                f"{fleet.source}: {len(roles) - 1} of its robots can follow, and followers is "
+                f"{self.followers}. Give a larger fleet, such as fleet:=flow_four."
             )
-        return roles
+        return dict(list(roles.items())[: self.followers + 1]) if self.followers else roles
 
 
 class Server(Settings):
@@ -100,7 +102,7 @@ class EscortReal(Observed, Start, Formation, Following, Script, Server, Drones):
             load_positioning(self.positioning),
             self.robots(load_fleet(self.fleet)),
         )
-        chosen = self.read().model_dump(exclude_unset=True)
+        chosen = self.read().model_dump(exclude_unset=True) | {"followers": len(robots) - 1}
         settings = parse(
             EscortSettings, positioning.settings | chosen, self.settings or self.positioning
         )
@@ -109,13 +111,16 @@ class EscortReal(Observed, Start, Formation, Following, Script, Server, Drones):
                 f"{self.settings}: real drones keep their heading, because Crazyswarm2's servers "
                 "disagree on the sign of a yaw rate. Remove 'face_leader'."
             )
-        crew = choose_crew(self.follower, self.classifier)
+        classifier = choose_classifier(self.follower, self.classifier, self.leader)
+        crew = choose_crew(self.follower, classifier)
         settings = crew.formation(settings)
         check_marks(robots, settings)
         check_radio_budget(robots.values(), TELEMETRY_RATE + _other_logging(self, robots))
         rng, mark = np.random.default_rng(self.seed), np.multiply(robots["leader"].mark, [1, 1, 0])
-        plans = load_plans(self.leader, settings, TIERS["realistic"], rng, mark=mark)
-        mission = Mission(self.leader, "realistic", settings, plans, crew)
+        plans = load_plans(
+            self.leader, settings, TIERS["realistic"], rng, mark=mark, vocabulary=crew.vocabulary
+        )
+        mission = Mission(self.leader, "realistic", settings, plans, crew, classifier)
         _check_plan(mission, robots["leader"], positioning)
         return mission, robots
 
@@ -178,7 +183,7 @@ def _nodes(arguments: EscortReal, folder: Path) -> list[NodePlan]:
     private = f"{topics.NAMESPACE}/run_{secrets.token_hex(4)}"
     remappings = {
         topics.of(drone, topic): f"{private}/{drone}/{topic}"
-        for drone in topics.ESCORT
+        for drone in robots
         for topic in _COMMAND_TOPICS
     }
     return [replace(plan, remappings=remappings) for plan in nodes]

@@ -123,7 +123,9 @@ def _escort(arguments: Replay, log: Log) -> tuple[Following, Mission]:
         )
     crew = choose_crew(chosen.follower, chosen.classifier)
     flown = parse(EscortSettings, log.config.get("settings") or {}, arguments.bag)
-    settings = crew.formation(arguments.read() if arguments.settings else flown)
+    settings = arguments.read() if arguments.settings else flown
+    followers = max(len(log.drones) - 1, 1)
+    settings = crew.formation(settings.amended(arguments.bag, followers=followers))
     return chosen, Mission("", "realistic", settings, [], crew)
 
 

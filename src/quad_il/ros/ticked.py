@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from functools import partial
 from typing import Any, TypeVar
 
+import numpy as np
 from diagnostic_msgs.msg import DiagnosticArray
 from nav_msgs.msg import Odometry
 from rclpy.publisher import Publisher
@@ -66,6 +67,10 @@ class TickedNode(Node[SteppingSettings]):
 
     def latest(self, drone: str, topic: str) -> Any:
         return self._latest.get(topics.of(drone, topic))
+
+    def news_of(self, drones: Sequence[str]) -> Measurement:
+        """Their latest, as one batch."""
+        return Measurement(*map(np.array, zip(*(self.news[d] for d in drones), strict=True)))
 
     @abstractmethod
     def begin(self) -> None:

@@ -26,7 +26,7 @@ CHECKPOINT_LOADED = "policy/loaded"
 PROGRESS = "dagger/progress"
 SOLO = "dagger/solo"
 
-LEADER, FOLLOWER = ESCORT = ("leader", "follower")
+LEADER, FOLLOWER = "leader", "follower"  # the others are follower2 and so on
 BATTERY = "battery"
 STATUS = "status"
 PHASE = "phase"
@@ -35,6 +35,7 @@ STATE = "state"
 REQUEST = "request"
 VELOCITY_COMMAND = "cmd_vel"
 MODE = "mode"
+DROP_OUT = "drop_out"  # a follower's service
 
 MARKERS = f"{VIEW}/markers"
 PATH = "path"
