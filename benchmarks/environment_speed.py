@@ -26,6 +26,7 @@ CASES = {
     "Circle": ("Circle", {}, 201),
     "Tracking": ("Tracking", {}, 200),
     "Escort": ("Escort", {}, 321),
+    "Escort, 4 followers": ("Escort", {"followers": 4}, 321),
 }
 SIZES = (1, 64, 1024)
 

@@ -34,21 +34,23 @@ pytestmark = pytest.mark.filterwarnings(
     "ignore:.*render",
 )
 
+CASES = [*((name, {}) for name in TASKS), *(("Escort", {"followers": n}) for n in (2, 8))]
+
 
 def vector(name, count, **options):
     return gymnasium.make_vec(f"quad_il/{name}-v0", count, **options)
 
 
-@pytest.mark.parametrize("name", TASKS)
-def test_gymnasium_accepts(name):
-    check_env(gymnasium.make(f"quad_il/{name}-v0").unwrapped)
+@pytest.mark.parametrize(("name", "options"), CASES)
+def test_gymnasium_accepts(name, options):
+    check_env(gymnasium.make(f"quad_il/{name}-v0", **options).unwrapped)
 
 
-@pytest.mark.parametrize("name", TASKS)
-def test_pettingzoo_accepts(name):
-    parallel_api_test(parallel_env(name, seconds=3))
-    parallel_seed_test(lambda: parallel_env(name, seconds=3))
-    env = parallel_env(name, seconds=1)
+@pytest.mark.parametrize(("name", "options"), CASES)
+def test_pettingzoo_accepts(name, options):
+    parallel_api_test(parallel_env(name, seconds=3, **options))
+    parallel_seed_test(lambda: parallel_env(name, seconds=3, **options))
+    env = parallel_env(name, seconds=1, **options)
     api_test(parallel_to_aec(env), num_cycles=30)
     assert env.state() in env.state_space
 

@@ -50,7 +50,7 @@ def test_classify_writes_a_row_for_each_row_with_its_own_time(quad_il, tmp_path)
         (["escort", "--leader", "bad.yaml"], "bad.yaml, step 2: unknown step 'loop'"),
         (["escort", "--tier", "easy"], "thesis, realistic, hard"),
         (["escort", "--followers", "9"], "less than or equal to 8"),
-        (["escort", "--followers", "2", "--follower", "ppo"], "sees no other follower"),
+        (["escort", "--followers", "2", "--follower", "ppo"], "a team of 1, not 2"),
         (["escort", "--drop-out", "follower2@5"], "The names are follower."),
         (["escort", "--follower", "pid"], "neither fsm, ppo nor a file"),
         (

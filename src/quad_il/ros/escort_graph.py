@@ -88,14 +88,17 @@ class ClassifierSettings(Formation, Stepping):
     classifier: str = Field(default="default", description="the shipped classifier, or a file")
 
 
-class FsmSettings(Formation, Gestures, Stepping):
+class Member(Settings):
     drone: str = Field(default=topics.FOLLOWER, description="follower, follower2 and so on")
+
+
+class FsmSettings(Member, Formation, Gestures, Stepping):
     phase_head: str = Field(
         default="", description="a policy that reads the phase, in place of the topic"
     )
 
 
-class PolicyFollowerSettings(Formation, Stepping):
+class PolicyFollowerSettings(Member, Formation, Stepping):
     policy: str = Field(default="ppo", description="the shipped follower, or a file")
 
 
@@ -140,10 +143,10 @@ def escort_nodes(
         node("supervisor", SupervisorSettings, arguments, classified=classified, **shared),
     ]
     if mission.crew.policy_flies:
-        policy = chosen["follower"]
-        nodes.append(
-            node("policy_follower", PolicyFollowerSettings, arguments, policy=policy, **shared)
-        )
+        for drone in mission.settings.names[1:]:
+            pilot = {"drone": drone, "policy": chosen["follower"], **shared}
+            plan = node("policy_follower", PolicyFollowerSettings, arguments, **pilot)
+            nodes.append(replace(plan, name=f"policy_{drone}"))
         return nodes, shared
     head = "" if classified else classifier.partition(":")[2] or "ppo"
     if classified:

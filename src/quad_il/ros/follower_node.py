@@ -12,6 +12,7 @@ from quad_il.escort.follower import FollowerStep
 from quad_il.escort.machine import State
 from quad_il.escort.settings import Phase
 from quad_il.flight.telemetry import Measurement
+from quad_il.formats.errors import InputError
 from quad_il.ros import messages, topics
 from quad_il.ros.ticked import SteppingSettings, TickedNode
 from quad_il.ros.topics import LEADER
@@ -21,6 +22,8 @@ from quad_il.safety.orders import Status
 class FollowerNode(TickedNode[SteppingSettings]):
     def connect(self, names: Sequence[str], drone: str, words: Sequence[str] = ()) -> None:
         """`names` are those of all the drones, and `words` those of the signals."""
+        if drone not in names[1:]:
+            raise InputError(f"'drone' is '{drone}'. The settings have {', '.join(names[1:])}.")
         self._team, self._drone, self._words = names[1:], drone, words
         self.follow(names)
         self.advertise(TwistStamped, drone, topics.REQUEST)

@@ -11,7 +11,6 @@ from quad_il.escort.policy_follower import PolicyFollower, load_follower
 from quad_il.escort.settings import Phase
 from quad_il.escort.signals import NO_SIGNAL
 from quad_il.flight.telemetry import Measurement
-from quad_il.formats.errors import InputError
 from quad_il.ros import messages, topics
 from quad_il.ros.escort_graph import FsmSettings
 from quad_il.ros.follower_node import FollowerNode
@@ -30,8 +29,6 @@ class FsmFollowerNode(FollowerNode[FsmSettings]):
         self._policy = load_follower(self.settings.phase_head) if self.settings.phase_head else None
         self._vocabulary, self._drops_out = self.settings.vocabulary(), False
         names, drone = self._formation.names, self.settings.drone
-        if drone not in names[1:]:
-            raise InputError(f"'drone' is '{drone}'. The settings have {', '.join(names[1:])}.")
         self.connect(names, drone, self._vocabulary.words if self._vocabulary else ())
         if self._policy is None:
             self.expect(DiagnosticArray, topics.LEADER, topics.PHASE)

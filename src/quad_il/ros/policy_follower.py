@@ -8,7 +8,6 @@ from quad_il.flight.telemetry import Measurement
 from quad_il.ros.escort_graph import PolicyFollowerSettings
 from quad_il.ros.follower_node import FollowerNode
 from quad_il.ros.process import run_node
-from quad_il.ros.topics import FOLLOWER
 
 
 class PolicyFollowerNode(FollowerNode[PolicyFollowerSettings]):
@@ -18,10 +17,11 @@ class PolicyFollowerNode(FollowerNode[PolicyFollowerSettings]):
         super().__init__(**options)
         self._policy = load_follower(self.settings.policy)
         self._formation = self._policy.formation(self.settings.read())
-        self.connect(self._formation.names, FOLLOWER)
+        self.connect(self._formation.names, self.settings.drone)
 
     def begin(self) -> None:
-        self._follower = PolicyFollower(self._policy, self._formation)
+        member = self._team.index(self._drone)
+        self._follower = PolicyFollower(self._policy, self._formation, member=member)
 
     def decide(self, now: float, leader: Measurement, team: Measurement) -> FollowerStep:
         return self._follower.step(now, leader, team)
