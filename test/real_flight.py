@@ -8,8 +8,10 @@ from pathlib import Path
 from unittest.mock import patch
 
 from patient_clock import PatientClock
+from quad_il.formats.fleet import load_fleet
 from quad_il.formats.run_folder import read_metrics
 from quad_il.formats.settings import write_yaml
+from quad_il.hardware.emulator.server import on_free_ports
 from ros_tools import Processes
 from software_drones import serving, until, violations
 
@@ -86,16 +88,19 @@ def real_flight(
     preludes=None,
     server=None,
     real_time=False,
+    fleet=None,
+    height=0.5,
     **arguments,
 ):
     """With `server`, a kind of Crazyswarm2 server and the changes to its fleet file, join one."""
-    write_yaml(folder / "leader.yaml", {"height": 0.5, "steps": steps})
+    write_yaml(folder / "leader.yaml", {"height": height, "steps": steps})
     with ExitStack() as stack:
         clock = PatientClock(folder / "clock")
         if not real_time:
             stack.enter_context(clock.running())
             stack.enter_context(patch("quad_il.hardware.emulator.server.time", clock))
-        fleet, room = stack.enter_context(serving(*faults, build=build))
+        fleet = fleet and on_free_ports(load_fleet(fleet))
+        fleet, room = stack.enter_context(serving(*faults, build=build, fleet=fleet))
         write_yaml(folder / "fleet.yaml", fleet.raw)
         if server:
             write_yaml(folder / "server.yaml", fleet.amended(server[1]).raw)

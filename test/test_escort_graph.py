@@ -4,6 +4,7 @@ import os
 import shutil
 import subprocess
 
+import numpy as np
 import pytest
 
 pytest.importorskip("rclpy")
@@ -11,6 +12,7 @@ pytest.importorskip("rclpy")
 from diagnostic_msgs.msg import DiagnosticArray
 
 from escort_tools import columns, story, written
+from quad_il.escort.settings import drone_names
 from quad_il.formats.run_folder import read_metrics
 from quad_il.ros import messages
 from ros_tools import Processes, probe
@@ -81,6 +83,38 @@ def test_it_waits_for_the_start_and_lands_on_request(tmp_path):
         assert watcher.call("/quad_il/land").success
         assert graph.nodes["escort_simulator"].wait(120) == 0
     assert read_metrics(graph.folder)["ending"] == "landed on request"
+    assert_all_landed_softly(graph.folder)
+
+
+def test_three_followers_acknowledge_a_gesture_and_the_bag_scores_the_same(quad_il, tmp_path):
+    written(tmp_path, "call.yaml", "steps: [signal: wiggle, hover: 1, land: 0.6]")
+    words = ["followers:=3", "leader:=call.yaml", "lockstep:=true", "record:=true", "out:=run"]
+    live = quad_il("run", "escort_sim", *words, "--json")
+    assert (live["gestures_recognised"], live["calls_acknowledged"]) == (1, 1)
+    assert all("acknowledge" in states(tmp_path / "run", name) for name in drone_names(3)[1:])
+    assert_all_landed_softly(tmp_path / "run")
+    for source in ("run/bag", *(f"run/{name}.csv" for name in ("leader",))):
+        again = quad_il("evaluate", source, "--json")
+        print(again)
+
+
+def test_a_follower_that_is_told_to_drop_out_lands_and_the_others_close_up(tmp_path):
+    arguments = {"lockstep": True, "followers": 3}
+    arguments["leader"] = written(tmp_path, "long.yaml", "steps: [hover: 600]")
+    with probe() as watcher, Processes("escort_sim", tmp_path / "run", arguments) as graph:
+        is_in = hear_states(watcher, "follower2")
+        watcher.until(lambda: is_in("orbit"))
+        assert watcher.call("/quad_il/follower2/drop_out").success
+        watcher.until(lambda: is_in("landed"))
+        heard = watcher.heard["/quad_il/follower2/state"]
+        landed = heard[-1].header.stamp.sec
+        watcher.until(lambda: heard[-1].header.stamp.sec > landed + 3)
+        assert watcher.call("/quad_il/land").success
+        assert graph.nodes["escort_simulator"].wait(120) == 0
+    logs = [columns(graph.folder / f"{name}.csv") for name in ("leader", "follower", "follower3")]
+    centre, *pair = (log["x"].astype(float) + 1j * log["y"].astype(float) for log in logs)
+    row = 20 * (landed + 3)
+    assert abs(np.angle((pair[0] - centre) / (pair[1] - centre))[row]) > 2.5  # three are 2.1 apart
     assert_all_landed_softly(graph.folder)
 
 

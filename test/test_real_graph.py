@@ -46,6 +46,15 @@ def test_it_waits_for_the_start_and_flies_a_mission_on_a_poor_link(tmp_path):
     assert flight.room.drones["leader"].truth.position.x == pytest.approx(0.6, abs=0.15)
 
 
+def test_three_followers_acknowledge_a_gesture_and_land(tmp_path):
+    steps = [{"signal": "bob"}, *HOP[1:]]
+    with real_flight(tmp_path, steps=steps, fleet="flow_four", height=0.7) as flight:
+        assert flight.ending() == "completed"
+    assert (flight.metrics["gestures_recognised"], flight.metrics["calls_acknowledged"]) == (1, 1)
+    assert flight.room.metrics()["least_separation_m"] > 0.6
+    assert all(drone["took_off"] for drone in flight.room.metrics()["drones"].values())
+
+
 def test_brushless_drones_are_armed_flown_by_the_policy_and_landed_on_request(tmp_path):
     with real_flight(tmp_path, build=Build(brushless=True), follower="ppo") as flight:
         flight.until_aloft()

@@ -70,8 +70,8 @@ def escort(
         drop_outs=drop_out or (),
     )
     config = {"follower": follower, "classifier": classifier or None, "episodes": episodes}
-    config["drop_outs"] = drop_out
-    folder = create_run_folder(out, "escort", config | {"seed": seed} | mission.resolved())
+    chosen = config | {"drop_outs": drop_out, "seed": seed}
+    folder = create_run_folder(out, "escort", chosen | mission.resolved())
     logs = fly_escorts(mission.plans, mission.crew, mission.tier, mission.settings, rng)
     with progress_bar() as progress:
         flown = progress.track(logs, total=episodes, description="flying")

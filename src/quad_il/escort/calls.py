@@ -9,7 +9,7 @@ from quad_il.escort.classifier import Classifier, PhaseClassifier
 from quad_il.escort.machine import signal_belief
 from quad_il.escort.plans import Plan, Route, still
 from quad_il.escort.settings import EscortSettings, Phase
-from quad_il.escort.signals import ACKNOWLEDGEMENT, FIRST_GESTURE, Vocabulary
+from quad_il.escort.signals import ACKNOWLEDGEMENT, FIRST_GESTURE, TALLY, Vocabulary
 from quad_il.escort.tiers import Interlude
 from quad_il.flight.references import Array
 from quad_il.flight.telemetry import Measurement
@@ -19,7 +19,6 @@ from quad_il.safety.plane import Codes, Flags
 PAUSE = 1.0  # s of hover before a gesture
 READING_TIME = 1.0  # s after a motion, by which it has been read
 LOWEST_GESTURE = 0.3  # m
-TALLY = ("calls_acknowledged", "calls_unanswered")
 
 
 def listening_time(vocabulary: Vocabulary) -> float:
@@ -40,15 +39,13 @@ def add_if_it_fits(
     pause: float,
     wait: float,
     rng: np.random.Generator,
-) -> bool:
+) -> None:
     """Make a gesture on a random course, unless it would leave the geofence or near the floor."""
     offsets = turned(offsets, rng.uniform(-math.pi, math.pi))
     path = route.position + offsets
-    fits = settings.geofence.holds(path, 3 * FENCE_MARGIN).all()
-    if fits := bool(fits and path[:, 2].min() >= LOWEST_GESTURE):
+    if settings.geofence.holds(path, 3 * FENCE_MARGIN).all() and min(path[:, 2]) >= LOWEST_GESTURE:
         route.add(Phase.HOVER, still(pause))
         route.call(signal, offsets, wait)
-    return fits
 
 
 def random_calls(vocabulary: Vocabulary, settings: EscortSettings) -> Interlude:
@@ -91,7 +88,7 @@ class Roll:
         self._heard |= believed == ACKNOWLEDGEMENT
 
         back = np.zeros(len(ticks), int)
-        for flight in np.flatnonzero(self._was_waiting & ~is_waiting):
+        for flight in np.flatnonzero(self._was_waiting & ~is_waiting).tolist():
             is_aloft = news.position[:, 2].reshape(self._shape)[flight] > GROUND_HEIGHT
             is_missing = (is_aloft & ~self._heard[flight]).any()
             if is_missing and self._repeats[flight] < self._most_repeats:

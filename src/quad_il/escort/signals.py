@@ -15,10 +15,12 @@ from quad_il.formats.settings import Settings, SettingsFile, locate, parse, read
 SHIPPED_VOCABULARY = "gestures"
 LONGEST_GESTURE = 4.0  # s, which is what a classifier remembers
 MAX_SIGNALS = 16
+_SMALLEST = 0.05  # m
 
 # What a classifier can say of a motion. The gestures of its vocabulary follow these.
 NO_SIGNAL, UNKNOWN, ACKNOWLEDGEMENT, FIRST_GESTURE = range(4)
-_BUILT_IN = ("none", "unknown", "acknowledgement")
+BUILT_IN_WORDS = ("none", "unknown", "acknowledgement")
+TALLY = ("calls_acknowledged", "calls_unanswered")  # what a leader counts
 
 
 def _rising(bounds: tuple[float, float]) -> tuple[float, float]:
@@ -65,6 +67,8 @@ class Motion(Settings):
     @model_validator(mode="after")
     def _can_be_flown(self) -> "Motion":
         sharpest = self.size[1] * trace_out(self.path, self.seconds[0])
+        if self.size[0] * np.linalg.norm(self.path, axis=1).max() < _SMALLEST:
+            raise ValueError(f"is too small to see. Make it reach {_SMALLEST:g} m or more.")
         if (excess := overspeed(sharpest, EscortSettings())) > 1:
             raise ValueError(
                 f"is {excess:.2f} times too fast to fly at its largest and quickest. "
@@ -100,7 +104,7 @@ class VocabularyFile(SettingsFile):
     @classmethod
     def _names_are_free(cls, signals: dict[str, Signal]) -> dict[str, Signal]:
         for name in signals:
-            if name in (*_BUILT_IN, *map(str, Phase)):
+            if name in (*BUILT_IN_WORDS, *map(str, Phase)):
                 raise ValueError(f"cannot name one '{name}', which has a meaning. Rename it.")
             if not re.fullmatch("[a-z][a-z0-9_]{0,23}", name):
                 raise ValueError(
@@ -116,7 +120,7 @@ class Vocabulary(VocabularyFile):
     @property
     def words(self) -> tuple[str, ...]:
         """The name of each code."""
-        return (*_BUILT_IN, *self.signals)
+        return (*BUILT_IN_WORDS, *self.signals)
 
     @property
     def motions(self) -> dict[int, Motion]:

@@ -155,5 +155,5 @@ def _fly_batch(
     words = crew.vocabulary.words if crew.vocabulary else ()
     columns = [np.stack(column, axis=1) for column in zip(*rows, strict=True)]
     for flight, end in enumerate(ends):
-        log = EscortLog(np.arange(end) * TICK, *(each[flight, :end].copy() for each in columns))
-        yield replace(log, words=words, impact=impact[flight])
+        parts: list[Any] = [column[flight, :end].copy() for column in columns]
+        yield replace(EscortLog(np.arange(end) * TICK, *parts), words=words, impact=impact[flight])

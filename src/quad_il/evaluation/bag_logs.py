@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from quad_il.compute.records import from_array, to_array
+from quad_il.escort.signals import TALLY
 from quad_il.evaluation.frames import frame_tracks
 from quad_il.evaluation.logs import Array, Log, Series
 from quad_il.evaluation.summary import printable
@@ -145,7 +146,7 @@ def _decode_topics(
 
 def _numbered(columns: Columns) -> Columns:
     """The values of a word that are whole numbers, which travel as text."""
-    for key in columns.keys() & {"interventions", "odom_stamp"}:
+    for key in columns.keys() & {"interventions", "odom_stamp", *TALLY}:
         columns[key] = np.where(columns[key] == b"", b"0", columns[key]).astype(np.int64)
     return columns
 
@@ -169,6 +170,12 @@ def _add_own(log: Log, found: Mapping[Topic, Columns]) -> None:
         if place := _own(topic):
             drones[place[0]][place[1]] = Series.of(columns)
     for name in in_order(drones):
+        said = drones[name].get("phase_true" if name == "leader" else "state")
+        if said and (said["signal"] != b"").all():
+            drones[name]["signal"] = Series(said.stamp, {"word": said["signal"]})
+            if name == "leader":
+                calls = np.column_stack([said[key] for key in TALLY])
+                drones[name]["tally"] = Series(said.stamp, {"calls": calls})
         if (state := drones[name].get("state")) and (state["phase"] != b"").any():
             drones[name]["phase"] = Series(state.stamp, {"word": state["phase"]})
         elif name == "leader":

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
+from quad_il.escort.signals import TALLY
 from quad_il.evaluation.logs import MAX_HOURS, Log, Series
 from quad_il.formats import tracks
 from quad_il.formats.errors import InputError
@@ -27,8 +28,9 @@ _GROUPS = {
     ("expert/cmd_wrench", "wrench"): tuple(f"expert_{name}" for name in WRENCH_COLUMNS),
     ("cmd_vel", "velocity"): ("cmd_vx", "cmd_vy", "cmd_vz"),
     ("mode", "interventions"): ("interventions",),
+    ("tally", "calls"): TALLY,
 }
-_WORDS = ("phase_true", "phase", "state")
+_WORDS = ("phase_true", "phase", "state", "signal_true", "signal")
 _UNITS = {"m/s": 1.0, "cm/s": 0.01, "mm/s": 0.001, "rad/s": 1.0, "deg/s": np.pi / 180, "n": 1.0}
 _LAYOUT = Layout(
     {"t": tracks.TIME} | {k: q._replace(may_lack=True) for k, q in tracks.POSITION.items()},
@@ -94,5 +96,5 @@ def _signals(path: Path, table: Table) -> dict[str, Series]:
             )
     for key in table.columns.keys() & _WORDS:
         words = np.array([word.encode() for word in table.columns[key]])
-        columns[key] = {"stamp": stamp, "word": words}
+        columns[key.replace("signal_true", "signal")] = {"stamp": stamp, "word": words}
     return {signal: Series.of(values) for signal, values in columns.items()}

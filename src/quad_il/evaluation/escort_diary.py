@@ -56,8 +56,8 @@ class EscortDiary:
             return outcome
         from quad_il.evaluation.escort_figures import draw_escort  # matplotlib is slow to import
 
-        whole = EscortLog(*map(np.array, zip(*self._rows, strict=True)))
-        whole = replace(whole, words=self._words)
+        columns: Any = map(np.array, zip(*self._rows, strict=True))
+        whole = replace(EscortLog(*columns), words=self._words)
         scored = replace(whole.first(max(self._scored, 2)), impact=impact)
         metrics, _ = save_escort(folder, [scored], self._settings, self._by_policy)
         write_logs(folder, whole)

@@ -8,6 +8,7 @@ import numpy as np
 
 from quad_il.escort.machine import State
 from quad_il.escort.settings import EscortSettings, Phase
+from quad_il.escort.signals import TALLY
 from quad_il.escort.simulation import EscortLog
 from quad_il.evaluation.escort import escort_metrics, score_flight
 from quad_il.formats.run_folder import MOTION_COLUMNS, add_metrics, write_table
@@ -52,5 +53,7 @@ def write_logs(folder: Path, log: EscortLog) -> None:
         if log.signal_true is not None and log.signal is not None:
             signals = log.signal[:, drone - 1] if drone else log.signal_true
             columns["signal" if drone else "signal_true"] = np.array(log.words)[signals]
+        if log.tally is not None and drone == 0:
+            columns |= dict(zip(TALLY, log.tally.T, strict=True))
         columns["interventions"] = log.interventions[:, drone]
         write_table(folder / f"{name}.csv", columns)

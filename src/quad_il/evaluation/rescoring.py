@@ -1,6 +1,6 @@
 """The metrics of live runs, from a `Log`: it is laid out as they log, and scored by their code."""
 
-from dataclasses import fields, replace
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -12,6 +12,7 @@ from quad_il.control.rollout import Flights
 from quad_il.escort.machine import State
 from quad_il.escort.mission import FSM
 from quad_il.escort.settings import SIGNALS, EscortSettings, Phase, Word
+from quad_il.escort.signals import BUILT_IN_WORDS
 from quad_il.escort.simulation import EscortLog
 from quad_il.evaluation.escort import escort_metrics, score_flight, separation, slot_errors
 from quad_il.evaluation.logs import Curve, Log, Series, Stamps, seconds
@@ -89,10 +90,7 @@ def score_escort(log: Log) -> tuple[dict[str, Any], Curve] | None:
     if len(stamps) < 2:
         return None
     whole = _escort_log(log, stamps)
-    columns = {field.name: getattr(whole, field.name) for field in fields(whole)}
-    part = replace(
-        whole, **{k: v[:scored] for k, v in columns.items() if isinstance(v, np.ndarray)}
-    )
+    part = whole.first(scored)
     # A simulator knows the speed at the instant of a touchdown, which lies between two ticks.
     if "backend" not in log.config and (speed := log.outcome.get("max_touchdown_speed")):
         part = replace(part, impact=np.array([speed]))
@@ -134,6 +132,20 @@ def _escort_log(log: Log, stamps: Stamps) -> EscortLog:
 
     drones = list(log.drones.values())
     leader, *followers = drones
+    signals: dict[str, Any] = {}
+    if all("signal" in each for each in drones) and "tally" in leader:
+        spelt = np.column_stack([d["signal"].latest("word", stamps, b"none") for d in drones])
+        found = [word.decode(errors="replace") for word in np.unique(spelt)]
+        words = tuple(dict.fromkeys([*BUILT_IN_WORDS, *found]))
+        codes = np.array([words.index(word) for word in found])
+        codes = codes[np.searchsorted(np.unique(spelt), spelt)]
+        tally = np.nan_to_num(number(leader, "tally", "calls", np.zeros(2))).astype(int)
+        signals = {
+            "signal_true": codes[:, 0],
+            "signal": codes[:, 1:],
+            "tally": tally,
+            "words": words,
+        }
     return EscortLog(
         time=seconds(stamps, log.start),
         motion=np.stack([motion(log.motion(name)) for name in log.drones], axis=1),
@@ -146,6 +158,7 @@ def _escort_log(log: Log, stamps: Stamps) -> EscortLog:
         interventions=np.column_stack(
             [np.nan_to_num(number(d, "mode", "interventions", 0)).astype(int) for d in drones]
         ),
+        **signals,
     )
 
 

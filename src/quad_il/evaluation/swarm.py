@@ -15,7 +15,7 @@ from quad_il.escort.simulation import EscortLog
 from quad_il.evaluation.phases import EARLY
 from quad_il.flight.references import Array
 from quad_il.safety.limits import GROUND_HEIGHT
-from quad_il.safety.plane import Flags
+from quad_il.safety.plane import Codes, Flags
 from quad_il.safety.stage import Intervention
 
 _LATE_READING = 2.0  # s after a gesture, in which a response is still an answer to it
@@ -67,20 +67,25 @@ def signal_metrics(scores: Sequence[SignalScore | None]) -> dict[str, int]:
     return dict(zip(SignalScore._fields, map(sum, zip(*known, strict=True)), strict=False))
 
 
-def formation_errors(log: EscortLog, settings: EscortSettings) -> Array:
-    """(rows,) m RMS, from the followers to the places that the true leader and phase give them."""
-    shape = log.state.shape
+def true_goals(motion: Array, phase: Codes, settings: EscortSettings) -> Any:
+    """(rows, followers) m from the leader, as x + iy: the places that the true flight gives."""
+    shape = len(motion), motion.shape[1] - 1
     places, leaders = np.zeros(shape, PLACE), np.zeros(shape, MOTION)
-    by_phase = np.array([State.ORBIT, State.TRAIL, State.CLIMB])
-    places["state"], places["spread"] = by_phase[log.phase_true, None], 1.0
-    flat, velocity = (log.motion[..., k : k + 2] @ np.array([1, 1j]) for k in (0, 3))
+    by_phase = np.array([State.ORBIT, State.TRAIL, State.CLIMB, State.HOLD])
+    places["state"], places["spread"] = by_phase[phase, None], 1.0
+    flat, velocity = (motion[..., k : k + 2] @ np.array([1, 1j]) for k in (0, 3))
     leaders["place"], leaders["velocity"] = flat[:, :1], velocity[:, :1]
-    is_flying, team = log.motion[:, 1:, 2] > GROUND_HEIGHT, flat[:, 1:].copy()
-    Formation(settings).assign(places, leaders, Team(team, is_flying, team))
+    team = flat[:, 1:].copy()
+    Formation(settings).assign(places, leaders, Team(team, motion[:, 1:, 2] > GROUND_HEIGHT, team))
+    return places["goal"]
 
+
+def formation_errors(log: EscortLog, settings: EscortSettings) -> Array:
+    """(rows,) m RMS, from the flying followers to their `true_goals`."""
+    offsets = (log.motion[:, 1:, :2] - log.motion[:, :1, :2]) @ np.array([1, 1j])
     above = (log.motion[:, 1:, 2] - log.motion[:, :1, 2]) * (log.phase_true != Phase.LAND)[:, None]
-    squares = np.abs(team - flat[:, :1] - places["goal"]) ** 2 + above**2
-    counts: Any = is_flying & (log.state != State.LEAVE)
+    squares = np.abs(offsets - true_goals(log.motion, log.phase_true, settings)) ** 2 + above**2
+    counts = (log.motion[:, 1:, 2] > GROUND_HEIGHT) & (log.state != State.LEAVE)
     return np.sqrt((squares * counts).sum(axis=1) / np.maximum(counts.sum(axis=1), 1))
 
 

@@ -12,7 +12,14 @@ Columns = dict[str, NDArray[Any]]
 """Arrays with a row for each value read. `row` numbers its message, and `stamp` is in ns."""
 
 _LONGEST_TEXT = 200  # bytes that are kept of a name or a word
-_WORD_VALUES = ("phase", "odom_stamp", "interventions")
+_WORD_VALUES = (
+    "phase",
+    "odom_stamp",
+    "interventions",
+    "signal",
+    "calls_acknowledged",
+    "calls_unanswered",
+)
 
 
 class Cursor:

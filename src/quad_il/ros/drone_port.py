@@ -11,9 +11,9 @@ from nav_msgs.msg import Odometry
 from rclpy.node import Node
 from sensor_msgs.msg import BatteryState
 
-from quad_il.escort.calls import TALLY
 from quad_il.escort.machine import State
 from quad_il.escort.settings import Phase
+from quad_il.escort.signals import TALLY
 from quad_il.evaluation.escort_diary import Remarks
 from quad_il.flight.references import Array
 from quad_il.flight.sensors import Observation

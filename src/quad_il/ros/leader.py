@@ -5,10 +5,9 @@ from typing import Any
 from diagnostic_msgs.msg import DiagnosticArray
 from geometry_msgs.msg import TwistStamped
 
-from quad_il.escort.calls import TALLY
 from quad_il.escort.leader import Leader
 from quad_il.escort.settings import Phase
-from quad_il.escort.signals import NO_SIGNAL
+from quad_il.escort.signals import NO_SIGNAL, TALLY
 from quad_il.flight.geometry import ORIGIN
 from quad_il.flight.telemetry import NO_NEWS
 from quad_il.ros import messages, topics

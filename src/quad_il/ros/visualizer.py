@@ -18,9 +18,10 @@ from trajectory_msgs.msg import MultiDOFJointTrajectory
 from visualization_msgs.msg import Marker, MarkerArray
 
 from quad_il.compute.records import flatten
-from quad_il.escort.settings import EscortSettings, Phase
+from quad_il.escort.settings import MAX_FOLLOWERS, EscortSettings, Phase
 from quad_il.escort.slots import SlotRule, Slots
 from quad_il.evaluation.figures import GREEN, GREY, RED, series_colour
+from quad_il.evaluation.swarm import true_goals
 from quad_il.formats.run_folder import CONFIG, in_order
 from quad_il.formats.settings import parse, read_yaml
 from quad_il.ros import markers, messages, qos, topics
@@ -68,7 +69,10 @@ class VisualizerNode(Node[Output]):
         self._heard: dict[str, dict[str, bytes]] = {}  # by drone and topic
         self._trails: dict[str, tuple[Any, deque[PoseStamped]]] = {}  # with their publishers
         self._bodies: dict[str, Marker] = {}
-        self._slots: dict[str, Slots] = {}
+        self._rule = SlotRule(
+            self._formation.ring, self._formation.trail, self._formation.speed_max
+        )
+        self._slots = Slots(self._rule)
         self._drawn_at = -math.inf
         self._fence = markers.fence("geofence", RED, self._formation.geofence)
         self._orbit = markers.ring("orbit", GREEN, self._formation.ring)
@@ -109,7 +113,7 @@ class VisualizerNode(Node[Output]):
             return
         now = messages.read_time(next(iter(motions.values())).header.stamp)
         if now < self._drawn_at:  # a replay has looped
-            self._slots.clear()
+            self._slots = Slots(self._rule)
             for _, trail in self._trails.values():
                 trail.clear()
         elapsed, self._drawn_at = min(max(now - self._drawn_at, 0.0), 1.0), now
@@ -151,11 +155,11 @@ class VisualizerNode(Node[Output]):
         shapes = [self._fence, self._orbit]
         word = said.get(topics.PHASE_TRUE) or said.get(topics.PHASE)
         phase = _PHASES.get(_text(word) if word else "", Phase.NO_DATA)
-        rule = SlotRule(formation.ring, formation.trail, formation.speed_max)
-        for number, (drone, motion) in enumerate(list(motions.items())[1:], start=1):
-            pair = np.array([[[flatten(leader), flatten(messages.read_odometry(motion))]]])
-            slots = self._slots.setdefault(drone, Slots(rule))
-            offset = slots.follow(pair, np.array([[phase]]), elapsed)["offset"].item()
+        rows = np.array([[flatten(messages.read_odometry(each)) for each in motions.values()]])
+        offsets = true_goals(rows[:, : 1 + MAX_FOLLOWERS], np.array([phase]), formation)[0]
+        if len(offsets) == 1:
+            offsets = self._slots.follow(rows[None], np.array([[phase]]), elapsed)["offset"][0]
+        for number, (drone, offset) in enumerate(zip(list(motions)[1:], offsets, strict=False), 1):
             place = np.add(leader.position, (offset.real, offset.imag, 0))
             shapes.append(markers.ball(f"{drone}/slot", series_colour(number), place.tolist()))
         return shapes
