@@ -93,9 +93,9 @@ def test_three_followers_acknowledge_a_gesture_and_the_bag_scores_the_same(quad_
     assert (live["gestures_recognised"], live["calls_acknowledged"]) == (1, 1)
     assert all("acknowledge" in states(tmp_path / "run", name) for name in drone_names(3)[1:])
     assert_all_landed_softly(tmp_path / "run")
-    for source in ("run/bag", *(f"run/{name}.csv" for name in ("leader",))):
-        again = quad_il("evaluate", source, "--json")
-        print(again)
+    from_bag = quad_il("evaluate", "run/bag", "--json")
+    for key in ("accuracy", "slot_rmse_m", "gestures_recognised", "calls_acknowledged"):
+        assert from_bag[key] == pytest.approx(live[key], rel=1e-4)
 
 
 def test_a_follower_that_is_told_to_drop_out_lands_and_the_others_close_up(tmp_path):
