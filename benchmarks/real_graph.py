@@ -3,22 +3,26 @@
 import os
 import tempfile
 import time
+from contextlib import contextmanager, redirect_stdout
 from pathlib import Path
 
-from diagnostic_msgs.msg import DiagnosticArray
 from std_srvs.srv import Trigger
 
 from common import show
-from quad_il.ros import messages, topics
+from quad_il.ros import topics
 from quad_il.ros.graph import LOCAL_ONLY
+from quad_il.safety.link import SupervisorBits
 from real_flight import HOP, real_flight
 from ros_tools import probe
 
 REPEATS = range(3)
 
 
+@contextmanager
 def flight_in(root, *faults, **options):
-    return real_flight(Path(tempfile.mkdtemp(dir=root)), *faults, real_time=True, **options)
+    folder = Path(tempfile.mkdtemp(dir=root))
+    with redirect_stdout(None), real_flight(folder, *faults, real_time=True, **options) as flight:
+        yield flight
 
 
 def seconds_until(condition):
@@ -30,7 +34,7 @@ def seconds_until(condition):
 
 def refusal(root, fault):
     with flight_in(root, fault) as flight:
-        return seconds_until(lambda: flight.backend.poll() is not None)
+        return seconds_until(lambda: "No flight" in flight.graph.log("cflib_backend"))
 
 
 def latency(root):
@@ -40,13 +44,10 @@ def latency(root):
 
 
 def detection(root, node):
-    with flight_in(root) as flight, probe() as watcher:
-        heard = watcher.listen(DiagnosticArray, topics.of("leader", topics.STATUS))
-        watcher.until(lambda: flight.room.drones["follower"].truth.position.z > 0.35)
+    with flight_in(root) as flight:
+        flight.until_aloft()
         flight.graph.nodes[node].kill()
-        killed = time.perf_counter()
-        watcher.until(lambda: heard and messages.read_word(heard[-1]).text == "landing")
-        return time.perf_counter() - killed  # the status that says so can be 50 ms later
+        return seconds_until(lambda: "Landing" in flight.graph.log("cflib_backend"))
 
 
 def emergency(root):
@@ -54,9 +55,11 @@ def emergency(root):
         client = watcher.node.create_client(Trigger, topics.EMERGENCY)
         watcher.until(client.service_is_ready)
         flight.until_aloft()
-        supervisors = [drone.firmware.supervisor for drone in flight.room.drones.values()]
+        drones = flight.room.drones.values()
         client.call_async(Trigger.Request())
-        return 1000 * seconds_until(lambda: all(supervisor.locked for supervisor in supervisors))
+        return 1000 * seconds_until(
+            lambda: all(SupervisorBits.LOCKED in drone.supervisor for drone in drones)
+        )
 
 
 def main():
@@ -66,7 +69,7 @@ def main():
             show(f"{fault}: from the nodes' start to the refusal (s)", [refusal(root, fault)])
         show("state received to setpoint sent, p99 (ms)", [latency(root) for _ in REPEATS])
         for node in "leader", "phase_classifier", "fsm_follower", "supervisor":
-            show(f"{node} killed to the status 'landing' (s)", [detection(root, node)])
+            show(f"{node} killed to the first landing command (s)", [detection(root, node)])
         show("emergency service to both drones locked (ms)", [emergency(root) for _ in REPEATS])
 
 
