@@ -135,11 +135,16 @@ def test_when_one_drone_ignores_take_off_the_other_lands(tmp_path):
         assert flight.room.metrics()["drones"]["leader"]["took_off"]
 
 
-def test_the_emergency_service_needs_no_other_node(tmp_path):
-    with real_flight(tmp_path) as flight, probe() as watcher:
+def test_the_emergency_stop_waits_for_enter_and_needs_no_other_node(tmp_path):
+    command = [sys.executable, "-m", "quad_il", "call", "emergency", "--on-enter"]
+    with real_flight(tmp_path, autostart=False) as flight, probe() as watcher:
+        until_ready(watcher)
+        button = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+        assert button.stdout.read(9) == b"Connected"
+        watcher.until(lambda: watcher.call(topics.START).success)
         flight.until_aloft()
         flight.graph.nodes["supervisor"].kill()
-        assert watcher.call(topics.EMERGENCY).success
+        assert b"motors off" in button.communicate(b"\n")[0]
         assert flight.ending(unreachable=flight.room.drones) == "emergency stop"
         assert all(drone["locked"] for drone in flight.room.metrics()["drones"].values())
 

@@ -2,12 +2,14 @@
 
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, NoReturn
 
 import typer
 
 from quad_il.evaluation.summary import failed, summary
+from quad_il.formats.errors import InputError
 
 if TYPE_CHECKING:
     from rich.progress import Progress
@@ -30,6 +32,11 @@ def conclude(metrics: Mapping[str, Any], folder: Path, as_json: bool, status: in
 
     print(to_json({**metrics, "folder": str(folder)}) if as_json else summary(metrics, folder))
     raise typer.Exit(status or int(failed(metrics)))
+
+
+def require_ros() -> None:
+    if find_spec("rclpy") is None:
+        raise InputError("ROS 2 was not found. Source its setup file, or run: pip install '.[ros]'")
 
 
 def animate_folder(folder: Path) -> None:

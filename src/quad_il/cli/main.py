@@ -5,6 +5,7 @@ import sys
 import typer
 
 from quad_il.cli import (
+    call,
     classify,
     doctor,
     emulate,
@@ -36,6 +37,7 @@ app.command()(escort.escort)
 app.command()(classify.classify)
 app.command()(evaluate.evaluate)
 app.command()(run.run)
+app.command()(call.call)
 app.command()(robustness.robustness)
 app.command()(sweep.sweep)
 app.command()(export.export)

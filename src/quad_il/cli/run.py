@@ -1,11 +1,10 @@
 """`quad-il run`."""
 
-import importlib.util
 from typing import Annotated
 
 from typer import Argument, Exit, Option
 
-from quad_il.cli.common import Animate, Json, Out, animate_folder, conclude
+from quad_il.cli.common import Animate, Json, Out, animate_folder, conclude, require_ros
 from quad_il.formats.errors import InputError
 
 
@@ -45,8 +44,7 @@ def run(
         if not separator:
             raise InputError(f"'{word}' is not an argument. Write it as name:=value.")
         given[name] = value
-    if importlib.util.find_spec("rclpy") is None:
-        raise InputError("ROS 2 was not found. Source its setup file, or run: pip install '.[ros]'")
+    require_ros()
 
     from quad_il.ros.process import run_together
 

@@ -162,9 +162,7 @@ class BackendNode(Node[BackendSettings]):
 
     def _announce(self, mission: Mission) -> None:
         if mission.status is Status.READY:
-            self.report(
-                OK, f"Ready. Take off with: ros2 service call {topics.START} std_srvs/srv/Trigger"
-            )
+            self.report(OK, f"Ready. Take off with `quad-il call start`, or call {topics.START}.")
         elif mission.status is Status.ACTIVE:
             self._has_started = True
             self.report(OK, "Armed. Ctrl-C lands everyone.")
