@@ -7,6 +7,7 @@ import json
 import os
 import subprocess
 import sys
+import tempfile
 from pathlib import Path
 
 import numpy as np
@@ -56,7 +57,9 @@ def main():
     show("PID and reference, two cores over one", two_cores / rates["PID and reference"][0])
     if len(sys.argv) > 1:
         script = Path(__file__).with_name("crazyflow_rates.py")
-        peer = json.loads(subprocess.check_output([sys.argv[1], script]).splitlines()[-1])
+        with tempfile.TemporaryDirectory() as folder:  # MuJoCo leaves a log where it runs
+            output = subprocess.check_output([Path(sys.argv[1]).absolute(), script], cwd=folder)
+        peer = json.loads(output.splitlines()[-1])
         show(
             "crazyflow: RK4 physics; with its controller (million/s)",
             np.array([*peer.values()]) / 1e6,
