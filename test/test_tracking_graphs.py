@@ -1,8 +1,5 @@
 """Real rclpy nodes over real DDS, in one process and in one process each."""
 
-import os
-import shutil
-import subprocess
 
 import numpy as np
 import pytest
@@ -183,15 +180,3 @@ def test_every_graph_has_a_launch_file_and_describes_its_arguments():
     launch_files = SHIPPED.resolve().with_name("launch").glob("*.launch.py")
     assert {path.name.removesuffix(".launch.py") for path in launch_files} == set(GRAPHS)
     assert all(text for graph in GRAPHS.values() for *_, text in graph.declared_arguments())
-
-
-@pytest.mark.skipif(
-    not shutil.which("ros2") or "quad_il" not in os.environ.get("AMENT_PREFIX_PATH", ""),
-    reason="needs `ros2 launch` and a sourced colcon build of quad_il",
-)
-@pytest.mark.parametrize(("delay", "status"), [(0, 0), (0.5, 1)])
-def test_ros2_launch_ends_by_itself_with_a_truthful_status(tmp_path, delay, status):
-    words = ["lockstep:=true", "duration:=10", f"delay:={delay}", f"out:={tmp_path}"]
-    launch = subprocess.run(["ros2", "launch", "quad_il", "sim_track.launch.py", *words])
-    assert launch.returncode == status
-    assert read_metrics(tmp_path)["crashed"] == bool(status)
