@@ -1,7 +1,6 @@
 """Tunes the feed-forward PID for one trial, so that it is a fair baseline."""
 
 import numpy as np
-from scipy.optimize import differential_evolution
 
 from quad_il.compute.records import map_fields
 from quad_il.control.feed_forward_pid import derive_feed_forward_gains
@@ -11,23 +10,13 @@ from quad_il.flight.geometry import Vec3
 from quad_il.flight.references import setpoint_at
 from quad_il.flight.starts import hover_start
 
-DRONES_PER_CANDIDATE = 16
-# Each of these multiplies a derived gain, and is searched on a logarithmic scale.
-FACTORS = {
-    "position": (0.3, 8),
-    "velocity": (0.3, 8),
-    "attitude": (0.3, 6),
-    "rate": (0.3, 6),
-    "rate_derivative": (0.2, 6),
-    "approach_speed_max": (0.3, 3),
-    "horizontal_acceleration_max": (0.5, 5),
-    "vertical_acceleration_max": (0.5, 4),
-    "rate_max": (0.5, 4),
-    "torque_max": (0.7, 2),
-    "feed_forward": (0.3, 1.5),
-    "level_integral": (0.01, 30),
-    "vertical_integral": (0.01, 30),
-}
+GENERATIONS, CANDIDATES, ELITE, DRONES = 40, 32, 8, 16
+# The search multiplies each of these derived gains by a factor.
+FACTORS = [
+    "position", "velocity", "attitude", "rate", "rate_derivative", "feed_forward",
+    "level_integral", "vertical_integral", "approach_speed_max", "horizontal_acceleration_max",
+    "vertical_acceleration_max", "rate_max", "torque_max",
+]  # fmt: skip
 
 
 def flying_start(body, reference):
@@ -53,38 +42,39 @@ def scaled_gains(airframe, exponents):
 
 
 def tune_pid(airframe, reference, seconds, variation, seed=1000):
-    """The gains with the least settled RMSE on `reference`. A generation is one batch."""
-    truth = variation.draw(airframe, DRONES_PER_CANDIDATE, np.random.default_rng(seed))
+    """The gains with the least settled RMSE on `reference`, by the cross-entropy method.
 
-    def rmse(exponents):
-        candidates = exponents.shape[1]
-        repeated = map_fields(lambda x: np.tile(x, candidates) if np.ndim(x) else x, truth)
+    A generation is one batch. Each draws new drones, so that the gains suit the whole range.
+    """
+    rng = np.random.default_rng(seed)
+
+    def mean_squares(exponents):
+        truth = variation.draw(airframe, 1000, rng)
+        # Light drones with a long delay oscillate first, and a small sample would miss them.
+        order = np.argsort(truth.delay / 0.03 - truth.body.mass / airframe.mass)
+        chosen = np.tile(order[np.linspace(0, 999, DRONES, dtype=int)], CANDIDATES)
+        repeated = map_fields(lambda x: x[chosen] if np.ndim(x) else x, truth)
         flights = fly(
             airframe,
             reference,
             seconds,
             expert="pid_ff",
-            gains=scaled_gains(airframe, np.repeat(exponents, DRONES_PER_CANDIDATE, axis=1)),
-            count=candidates * DRONES_PER_CANDIDATE,
+            gains=scaled_gains(airframe, np.repeat(exponents.T, DRONES, axis=1)),
+            count=CANDIDATES * DRONES,
             start=flying_start(repeated.body, reference),
             conditions=repeated,
+            rng=rng,
             log_every=20,
             threads=1,
         )
         squared = (position_error(flights)[len(flights.time) // 4 :] ** 2).mean(axis=0)
         squared[flights.crash > 0] = 100.0
-        return np.sqrt(squared.reshape(candidates, -1).mean(axis=1))
+        return squared.reshape(CANDIDATES, -1).mean(axis=1)
 
-    best = differential_evolution(
-        rmse,
-        np.log(list(FACTORS.values())),
-        x0=np.zeros(len(FACTORS)),
-        popsize=4,
-        maxiter=60,
-        tol=0.003,
-        seed=seed,
-        polish=False,
-        vectorized=True,
-        updating="deferred",
-    )
-    return scaled_gains(airframe, best.x)
+    mean, covariance = np.zeros(len(FACTORS)), 0.3**2 * np.eye(len(FACTORS))
+    for _ in range(GENERATIONS):
+        exponents = rng.multivariate_normal(mean, covariance, CANDIDATES, method="cholesky")
+        steps = exponents[np.argsort(mean_squares(exponents))[:ELITE]] - mean
+        mean = mean + steps.mean(axis=0)
+        covariance = 0.8 * covariance + 0.2 * steps.T @ steps / ELITE
+    return scaled_gains(airframe, mean)

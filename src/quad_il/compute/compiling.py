@@ -64,6 +64,12 @@ def kernel(function: Function) -> Function:
         numba.config.CACHE_DIR = configured
 
 
+def bound(compiled: Callable[..., Any], *arguments: Any) -> Callable[[], Any]:
+    """A kernel with all its arguments. Their types are looked up once, not in every call."""
+    entry = compiled.compile(tuple(map(numba.typeof, arguments)))  # type: ignore[attr-defined]
+    return functools.partial(entry, *arguments)
+
+
 @functools.cache
 def cache_folder() -> Path:
     """A folder named after the compiled sources: numba misses edits to a callee's file."""

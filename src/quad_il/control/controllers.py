@@ -85,15 +85,15 @@ class ExpertController(Controller):
 
 class PolicyController(Controller):
     def __init__(self, policy: Policy, count: int | None = None) -> None:
-        super().__init__(policy.airframe, policy.rate, _crew(policy), (), count)
+        super().__init__(policy.airframe, policy.rate, policy_crew(policy), (), count)
         self.models_rotors = policy.layout != "paper"
 
     def take(self, policy: Policy) -> None:
         """Change the weights, even in flight."""
-        self._crew, self.models_rotors = _crew(policy), policy.layout != "paper"
+        self._crew, self.models_rotors = policy_crew(policy), policy.layout != "paper"
         neurons = self._crew.network.neurons(len(self._cockpit.neurons))
         self._cockpit = self._cockpit._replace(neurons=neurons)
 
 
-def _crew(policy: Policy) -> Crew:
+def policy_crew(policy: Policy) -> Crew:
     return Crew(OUTSIDER, LAYOUTS[policy.layout].code, policy.network.tiled())

@@ -99,14 +99,15 @@ def _add_weighted(total: Scalar, weights: Four, x: Four) -> Scalar:
     return total + weights.a * x.a + weights.b * x.b + weights.c * x.c + weights.d * x.d
 
 
-@kernel
-def forward(neurons: Lanes, tiles: Floats, biases: Floats, starts: NDArray[np.int64]) -> None:
-    """Evaluate one block, whose inputs are in the first rows of `neurons`."""
+@law
+def _forward(
+    neurons: Lanes, tiles: Floats, biases: Floats, starts: NDArray[np.int64], lanes: int
+) -> None:
     tile = 0
     for layer in range(1, len(starts) - 1):
         for group in range(starts[layer], starts[layer + 1]):
             bias = _row(biases, group - starts[1])
-            for lane in range(LANES):
+            for lane in range(lanes):
                 store(neurons, group, lane, bias)
             for source in range(starts[layer - 1], starts[layer]):
                 weights = tiles[tile]
@@ -117,7 +118,7 @@ def forward(neurons: Lanes, tiles: Floats, biases: Floats, starts: NDArray[np.in
                     _row(weights, 3),
                 )
                 tile += 1
-                for lane in range(LANES):
+                for lane in range(lanes):
                     x, total = load(Four, neurons, source, lane), load(Four, neurons, group, lane)
                     total = Four(
                         _add_weighted(total.a, wa, x),
@@ -127,9 +128,21 @@ def forward(neurons: Lanes, tiles: Floats, biases: Floats, starts: NDArray[np.in
                     )
                     store(neurons, group, lane, total)
             if layer < len(starts) - 2:
-                for lane in range(LANES):
+                for lane in range(lanes):
                     x = load(Four, neurons, group, lane)
                     store(neurons, group, lane, Four(tanh(x.a), tanh(x.b), tanh(x.c), tanh(x.d)))
+
+
+@kernel
+def forward(neurons: Lanes, tiles: Floats, biases: Floats, starts: NDArray[np.int64]) -> None:
+    """Evaluate one block, whose inputs are in the first rows of `neurons`."""
+    _forward(neurons, tiles, biases, starts, LANES)
+
+
+@kernel
+def forward_one(neurons: Lanes, tiles: Floats, biases: Floats, starts: NDArray[np.int64]) -> None:
+    """`forward` for the first lane alone, in a fraction of the time."""
+    _forward(neurons, tiles, biases, starts, 1)
 
 
 def network_arrays(network: Network) -> dict[str, Floats]:
