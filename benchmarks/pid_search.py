@@ -48,19 +48,19 @@ def tune_pid(airframe, reference, seconds, variation, seed=1000):
     """
     rng = np.random.default_rng(seed)
 
-    def mean_squares(exponents):
+    def mean_squares(exponents, drones=DRONES):
         truth = variation.draw(airframe, 1000, rng)
         # Light drones with a long delay oscillate first, and a small sample would miss them.
         order = np.argsort(truth.delay / 0.03 - truth.body.mass / airframe.mass)
-        chosen = np.tile(order[np.linspace(0, 999, DRONES, dtype=int)], CANDIDATES)
+        chosen = np.tile(order[np.linspace(0, 999, drones, dtype=int)], len(exponents))
         repeated = map_fields(lambda x: x[chosen] if np.ndim(x) else x, truth)
         flights = fly(
             airframe,
             reference,
             seconds,
             expert="pid_ff",
-            gains=scaled_gains(airframe, np.repeat(exponents.T, DRONES, axis=1)),
-            count=CANDIDATES * DRONES,
+            gains=scaled_gains(airframe, np.repeat(exponents.T, drones, axis=1)),
+            count=len(chosen),
             start=flying_start(repeated.body, reference),
             conditions=repeated,
             rng=rng,
@@ -69,12 +69,14 @@ def tune_pid(airframe, reference, seconds, variation, seed=1000):
         )
         squared = (position_error(flights)[len(flights.time) // 4 :] ** 2).mean(axis=0)
         squared[flights.crash > 0] = 100.0
-        return squared.reshape(CANDIDATES, -1).mean(axis=1)
+        return squared.reshape(-1, drones).mean(axis=1)
 
-    mean, covariance = np.zeros(len(FACTORS)), 0.3**2 * np.eye(len(FACTORS))
+    means, covariance = [np.zeros(len(FACTORS))], 0.3**2 * np.eye(len(FACTORS))
     for _ in range(GENERATIONS):
-        exponents = rng.multivariate_normal(mean, covariance, CANDIDATES, method="cholesky")
-        steps = exponents[np.argsort(mean_squares(exponents))[:ELITE]] - mean
-        mean = mean + steps.mean(axis=0)
+        exponents = rng.multivariate_normal(means[-1], covariance, CANDIDATES, method="cholesky")
+        steps = exponents[np.argsort(mean_squares(exponents))[:ELITE]] - means[-1]
+        means.append(means[-1] + steps.mean(axis=0))
         covariance = 0.8 * covariance + 0.2 * steps.T @ steps / ELITE
-    return scaled_gains(airframe, mean)
+    # The search ends at the edge of stability, so a large sample picks among its steps.
+    finalists = np.array(means[::2])
+    return scaled_gains(airframe, finalists[mean_squares(finalists, 256).argmin()])

@@ -20,26 +20,31 @@ from quad_il.flight.geometry import (
     Vec3,
     angle,
     angle_between,
+    attitude_rate,
     clip_axes,
     clip_cylinder,
     cross,
     dot,
     euler_angles,
     norm,
+    normalised,
     thrust_axis,
     times,
     to_body,
 )
 from quad_il.flight.references import Setpoint
 from quad_il.flight.rotors import Wrench
+from quad_il.flight.sensors import Observation
 
 _TILT_SLOPE = np.float32(math.tan(math.radians(56)))  # the most that lift may lean
-_LEAST_UPRIGHT = np.float32(math.cos(math.radians(62)))  # where even feed-forward must stop
+_LEAST_UPRIGHT = np.float32(math.cos(math.radians(78)))  # where even feed-forward must stop
 _LEAST_VERTICAL_LIFT = np.float32(0.35 * GRAVITY)  # keeps the rotors fast enough to steer with
-_OVERREACH = np.float32(1.2)  # of the thrust: a hard turn may cost some height for a moment
+_LEVEL_CLAIM = np.float32(0.9)  # of the thrust, at most, when it is shared with a climb
 _NEARLY_HALF = np.float32(0.45)
 _MOST_VERTICAL = np.float32(0.95)  # of the thrust; the rest is kept for steering
 _FADE = np.float32(3.0)  # m/s² of lift beyond the limits, at which feed-forward is halved
+# Of the thrust. A hard turn may cost some height, and a student that falls short still saturates.
+_OVERREACH = 1.15
 _MOST_AGILITY = 16.0  # 1/s; any faster, and delay and noise would set the limit
 _AMPLE_SLOPE = 1.7  # level over vertical thrust in level flight, beyond which more is of no use
 
@@ -54,6 +59,7 @@ class GeometricGains(NamedTuple):
     axial_boost: Scalar  # no unit: extra feedback along the thrust axis, which needs no turn
     tilt: Scalar
     tilt_braking: Scalar  # rad/s²
+    foresight: Scalar  # s for which a turn goes on after the order to stop
     rate_max: Scalar  # rad/s
     rate: Scalar
     heading: Scalar
@@ -84,18 +90,19 @@ def derive_geometric_gains(airframe: Airframe) -> GeometricGains:
     return GeometricGains(
         position=0.58 * velocity,
         braking=0.52 * vigour**2.5 * slope * float(GRAVITY),
-        approach_speed_max=3.0,
+        approach_speed_max=1.5,
         velocity=velocity,
         axial_boost=1.3,
         tilt=tilt,
         tilt_braking=min(0.27 * tilting, 90.0),
+        foresight=1.4 / agility,
         rate_max=0.6 * agility,
         rate=rate,
         heading=yaw_rate / 3.0,
         yaw_rate=yaw_rate,
         motor=4.3 * agility,
         thrust_min=airframe.thrust_min,
-        thrust_max=airframe.thrust_max,
+        thrust_max=_OVERREACH * airframe.thrust_max,
         # Roll and pitch may take more than is spare in hover; yaw leaves them room.
         torque_max=times(torque_max, Vec3(2.0, 2.0, 0.5)),
     )
@@ -110,8 +117,13 @@ def approach(error: Vec3, gain: Scalar, braking: Scalar) -> Vec3:
 
 @law
 def within_reach(lift: Vec3, strongest: Scalar) -> Vec3:
-    """Limit a lift to the thrust and to the tilt limit. Height comes first."""
-    vertical = clip(lift.z, _LEAST_VERTICAL_LIFT, _MOST_VERTICAL * strongest)
+    """Limit a lift to the thrust and to the tilt limit.
+
+    The level part has a bounded claim on the thrust, so a growing loss of height always wins.
+    """
+    claims = clip_cylinder(lift, _LEVEL_CLAIM * strongest, abs(lift.z))
+    share = minimum(lift.z / (norm(claims) + TINY), _MOST_VERTICAL)
+    vertical = maximum(minimum(lift.z, share * strongest), _LEAST_VERTICAL_LIFT)
     level = minimum(vertical * _TILT_SLOPE, sqrt(strongest * strongest - vertical * vertical))
     return clip_cylinder(Vec3(lift.x, lift.y, vertical), level, vertical)
 
@@ -135,10 +147,11 @@ def _tilt_error(attitude: Quat, lift: Vec3) -> Vec3:
 
 
 @law
-def _stoppable(attitude: Quat, rates: Vec3, gains: GeometricGains) -> Vec3:
+def _stoppable(now: Observation, rates: Vec3, gains: GeometricGains) -> Vec3:
     """`rates`, cut to those that the rotors can stop before the tilt limit."""
     rates = clip_cylinder(rates, gains.rate_max, gains.rate_max)
-    up = to_body(attitude, Vec3(ZERO, ZERO, ONE))
+    soon = normalised(now.attitude + attitude_rate(now.attitude, now.rates) * gains.foresight)
+    up = to_body(soon, Vec3(ZERO, ZERO, ONE))
     tipping = Vec3(up.y, -up.x, ZERO)  # up.z falls at the rate tipping · rates
     excess = maximum(dot(tipping, rates) - gains.tilt * (up.z - _LEAST_UPRIGHT), ZERO)
     return rates - tipping * (excess / (dot(tipping, tipping) + TINY))
@@ -150,10 +163,12 @@ def geometric(now: Situation, target: Setpoint, gains: GeometricGains) -> Wrench
     path = feed_forward(now, target)
 
     # Position and velocity give the lift.
-    closing = approach(target.position - position, gains.position, gains.braking)
+    x, y, z = target.position - position
+    closing = approach(Vec3(x, y, ZERO), gains.position, gains.braking)
+    closing = closing + approach(Vec3(ZERO, ZERO, z), gains.position, gains.braking)
     closing = clip_cylinder(closing, gains.approach_speed_max, gains.approach_speed_max)
     correction = (target.velocity + closing - velocity) * gains.velocity
-    strongest = _OVERREACH * gains.thrust_max / now.mass
+    strongest = gains.thrust_max / now.mass
     lift = within_reach(path.lift + correction, strongest)
     beyond = (path.lift + correction - lift) * (ONE / _FADE)
     trust = ONE / (ONE + dot(beyond, beyond))  # a path out of reach must not tip the drone over
@@ -167,7 +182,7 @@ def geometric(now: Situation, target: Setpoint, gains: GeometricGains) -> Wrench
         + path.rates * trust
         + Vec3(ZERO, ZERO, target.yaw_rate + gains.heading * turn)
     )
-    withheld = wanted_rates - _stoppable(attitude, wanted_rates, gains)
+    withheld = wanted_rates - _stoppable(now.motion, wanted_rates, gains)
     feedback = times(Vec3(gains.rate, gains.rate, gains.yaw_rate), wanted_rates - withheld - rates)
     anticipation = path.angular_acceleration * (trust / (ONE + dot(withheld, withheld)))
     torque = times(now.inertia, feedback + anticipation)

@@ -78,7 +78,8 @@ def _paths(
     infeasible = shapes.random_smooth(eighth, rng, 3.0 * brisk, tempo=2.2)
     return [
         (shapes.random_smooth(2 * eighth, rng, 0.7 * brisk), 2 * eighth),
-        (shapes.random_smooth(2 * eighth, rng, 1.2 * brisk, tempo=2.0), 2 * eighth),
+        (shapes.random_smooth(eighth, rng, 1.2 * brisk, tempo=2.0), eighth),
+        (shapes.random_smooth(eighth, rng, 1.7 * brisk, tempo=3.3), eighth),
         (shapes.random_corners(2 * eighth, rng), 2 * eighth),
         (shapes.random_corners(eighth, rng, speed=4.0), eighth),
         (replace(infeasible, centre=infeasible.centre + _HEADROOM), eighth),
