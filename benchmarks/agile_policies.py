@@ -11,15 +11,11 @@ from quad_il import api
 FOLDER = Path(__file__).parents[1] / "runs" / "agile_policies"
 
 
-def policy_files(airframe, recipe="agile"):
+def trained(airframe, recipe="agile"):
     """`airframe` is a shipped name or a file."""
     FOLDER.mkdir(parents=True, exist_ok=True)
     files = [FOLDER / f"{recipe}_{Path(airframe).stem}_{seed}.safetensors" for seed in SEEDS]
     for seed, file in zip(SEEDS, files, strict=True):
         if not file.exists():
             api.train(airframe, recipe, seed=seed).save(file)
-    return files
-
-
-def trained(airframe, recipe="agile"):
-    return [api.load_policy(file) for file in policy_files(airframe, recipe)]
+    return [api.load_policy(file) for file in files]

@@ -6,11 +6,14 @@ import time
 
 import numpy as np
 
+from agile_policies import trained
 from common import QUAD_IL, SEEDS, run_measured, show
 from quad_il import api
+from quad_il.compute.records import to_array
 from quad_il.control.rollout import fly
 from quad_il.evaluation.tracking import tracking_metrics
 from quad_il.flight import shapes
+from quad_il.flight.airframe import GRAVITY
 from quad_il.flight.crashes import Crash
 from quad_il.flight.starts import perturbed_start
 from quad_il.flight.variation import Variation
@@ -29,14 +32,23 @@ EVERYTHING = Variation(
 def fly_randomised(policy, reference, count, rng):
     truth = EVERYTHING.draw(policy.airframe, count, rng)
     start = perturbed_start(truth.body, reference, count, rng)
-    return fly(
+    flights = fly(
         policy.airframe, reference, SECONDS, policy=policy, count=count, start=start,
         conditions=truth, rng=rng, log_every=40,
     )  # fmt: skip
+    return flights, truth
 
 
-def count_crashes(policy, total, seed):
-    """On smooth paths, on zigzags, and on quick paths whose peaks are beyond the thrust."""
+def is_out_of_reach(airframe, reference, truth):
+    """For each drone: its path takes more thrust than it has, for over a quarter of the time."""
+    path = reference.sample(np.arange(0, SECONDS, 0.1))
+    lift = to_array(path.acceleration + (path.velocity - truth.wind) * truth.body.drag)
+    thrust = truth.body.mass * np.linalg.norm(lift - [0, 0, -GRAVITY], axis=-1)
+    return (thrust > airframe.thrust_max).mean(axis=0) > 0.25
+
+
+def trial(policy, total, seed):
+    """On smooth paths, zigzags and quick paths: each flight's `Crash`, and `is_out_of_reach`."""
     rng, brisk = np.random.default_rng([seed, 99]), brisk_acceleration(policy.airframe)
     most, fifth = 2 * total // 5, total // 5
     paths = [
@@ -44,26 +56,22 @@ def count_crashes(policy, total, seed):
         (shapes.random_corners(most, rng, speed=2.0), most),
         (shapes.random_smooth(fifth, rng, 1.5 * brisk, tempo=3.0), fifth),
     ]
-    return sum(np.count_nonzero(fly_randomised(policy, *path, rng).crash) for path in paths)
-
-
-def count_runaway_crashes(policy, total, seed):
-    """On paths that stay beyond the thrust for seconds: drones left behind, and others."""
-    rng = np.random.default_rng([seed, 98])
-    path = shapes.random_smooth(total, rng, 2 * brisk_acceleration(policy.airframe), tempo=2.0)
-    crash = fly_randomised(policy, path, total, rng).crash
-    left_behind = np.count_nonzero(crash == Crash.OVER_10_M_FROM_THE_REFERENCE)
-    return left_behind, np.count_nonzero(crash) - left_behind
+    results = []
+    for path, count in paths:
+        flights, truth = fly_randomised(policy, path, count, rng)
+        results.append((flights.crash, is_out_of_reach(policy.airframe, path, truth)))
+    return np.concatenate(results, axis=1)
 
 
 def crashes():
     for airframe, recipe in SHIPPED:
-        policies = [api.train(airframe, recipe, seed=seed) for seed in SEEDS]
-        counts = [count_crashes(policy, 10_000, policy.seed) for policy in policies]
-        show(f"{airframe}, {recipe}: crashes in 10,000", counts, "d")
-        behind, lost = np.transpose([count_runaway_crashes(p, 2000, p.seed) for p in policies])
-        show("  of 2,000 on runaway paths: left 10 m behind", behind, "d")
-        show("  of 2,000 on runaway paths: overturned or hit the ground", lost, "d")
+        trials = [trial(policy, 10_000, policy.seed) for policy in trained(airframe, recipe)]
+        crash, beyond = np.stack(trials, axis=1)
+        show(f"{airframe}, {recipe}: crashes in 10,000", (crash > 0).sum(axis=1), "d")
+        for kind in np.unique(crash[crash > 0]):
+            show(f"  {Crash(kind)!s}", (crash == kind).sum(axis=1), "d")
+        show("  on paths within reach", ((crash > 0) & (beyond == 0)).sum(axis=1), "d")
+        show("  paths out of reach", beyond.sum(axis=1), "d")
 
 
 def airframes():
@@ -72,13 +80,13 @@ def airframes():
     for index in range(20):
         airframe = sane_airframe(rng)
         policy = api.train(airframe, "agile", seed=index % len(SEEDS))
-        eight = fly_randomised(policy, shapes.figure_eight(period=5.5), 64, rng)
+        eight, _ = fly_randomised(policy, shapes.figure_eight(period=5.5), 64, rng)
         show(
             f"{airframe.mass:6.3f} {airframe.thrust_max / airframe.weight:4.1f} "
             f"{1000 * airframe.motor_time_constant:4.0f}",
             [
                 1000 * tracking_metrics(eight, airframe)["settled_rmse_m"],
-                count_crashes(policy, 1000, index),
+                np.count_nonzero(trial(policy, 1000, index)[0]),
             ],
         )
 

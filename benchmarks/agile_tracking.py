@@ -9,9 +9,9 @@ import math
 import numpy as np
 from scipy.spatial.transform import Rotation
 
+from agile_policies import trained
 from common import SEEDS, show
 from pid_search import flying_start, tune_pid
-from quad_il import api
 from quad_il.compute.records import from_array, to_array
 from quad_il.control.rollout import fly
 from quad_il.evaluation.tracking import position_error, rms
@@ -101,9 +101,6 @@ def compare(policies, paths, variation, with_raptor=False):
 
 
 def main():
-    def trained(airframe, recipe):
-        return [api.train(airframe, recipe, seed=seed) for seed in SEEDS]
-
     crazyflies = {recipe: trained("crazyflie21plus", recipe) for recipe in ("agile", "onboard")}
     for period in (15, 5.5, 3.5):
         print(f"crazyflie21plus, figure-eight in {period} s")

@@ -1,3 +1,6 @@
+import os
+import subprocess
+import sys
 from typing import NamedTuple
 
 import numba
@@ -43,3 +46,19 @@ def test_compiled_tanh_and_sine_match_libm():
     for x in np.linspace(-12, 12, 2001, dtype=np.float32):
         assert compiled(x) == pytest.approx([np.tanh(x), np.sin(x), np.cos(x)], abs=1e-6)
     assert np.isnan(compiled(np.float32("nan"))).all()
+
+
+def test_the_run_that_compiles_flies_the_same_flight_as_later_ones(tmp_path):
+    program = """
+from quad_il.api import load_policy
+from quad_il.control.rollout import fly
+from quad_il.flight.shapes import circle
+policy = load_policy("agile_paper")
+flight = fly(policy.airframe, circle(), 3, policy=policy)
+print([part[-1].item() for part in flight.samples.state.rates])
+"""
+    cold = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path)}
+    first, second = (
+        subprocess.check_output([sys.executable, "-c", program], env=cold) for _ in "12"
+    )
+    assert first == second

@@ -7,7 +7,6 @@ from quad_il import api
 from quad_il.api import InputError
 from quad_il.compute.records import to_array
 from quad_il.control.controllers import ExpertController
-from quad_il.control.experts import load_expert
 from quad_il.control.rollout import fly
 from quad_il.flight import shapes
 from quad_il.flight.starts import perturbed_start

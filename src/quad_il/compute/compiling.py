@@ -16,6 +16,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeVar
 
+import llvmlite.binding
 import numba
 from numba.core import event
 from numba.extending import overload, register_jitable
@@ -26,6 +27,10 @@ Class = TypeVar("Class", bound=type)
 # Fused multiply-adds and reciprocals only: the full fastmath set would delete NaN checks.
 _ARITHMETIC = {"error_model": "numpy", "fastmath": {"contract", "arcp", "nsz"}}
 INLINED = {**_ARITHMETIC, "forceinline": True, "no_cfunc_wrapper": True, "_nrt": False}
+
+# LLVM vectorises a loop once it has grouped its addresses by array, and by default it gives that
+# up after 100. The estimator's records have more fields.
+llvmlite.binding.set_option("quad_il", "--memory-check-merge-threshold=2000")
 
 _OPERATORS = {"__add__": operator.add, "__sub__": operator.sub, "__mul__": operator.mul}
 
@@ -54,12 +59,14 @@ def kernel(function: Function) -> Function:
 
     Kernels release the GIL and count no references, so threads run them side by side; in return
     they cannot allocate or return arrays.
+
+    A kernel that another calls is inlined. Otherwise the call would go to whichever copy of it the
+    process loaded first, copies round differently, and a seed would not fix the result.
     """
     configured = numba.config.CACHE_DIR
     numba.config.CACHE_DIR = str(cache_folder())
     try:
-        options = {**_ARITHMETIC, "no_cfunc_wrapper": True, "_nrt": False}
-        return numba.njit(cache=True, nogil=True, **options)(function)
+        return numba.njit(cache=True, nogil=True, **INLINED)(function)
     finally:
         numba.config.CACHE_DIR = configured
 

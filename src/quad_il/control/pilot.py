@@ -22,9 +22,9 @@ from quad_il.formats.errors import InputError
 
 # The arguments of `step` and their shapes: an `Observation`, then a `Setpoint`.
 _SHAPES = {
-    **{"position": (3,), "velocity": (3,), "attitude": (4,), "rates": (3,)},
+    "position": (3,), "velocity": (3,), "attitude": (4,), "rates": (3,),
     **{f"target_{name}": (3,) for name in ("position", "velocity", "acceleration", "jerk", "snap")},
-    **{"target_yaw": (), "target_yaw_rate": ()},
+    "target_yaw": (), "target_yaw_rate": (),
 }
 _LENGTHS = [shape[0] for shape in _SHAPES.values() if shape]
 _OWNERS = [name for name, shape in _SHAPES.items() for _ in np.ndindex(shape)]
@@ -165,7 +165,9 @@ def _steer(
 ) -> int:
     """A step that is refused leaves no trace. `origins` are NaN until the first has flown."""
     count, first_step = len(inputs), np.isnan(origins[0, 0])
-    if (verdict := _check(inputs, inputs if first_step else origins, first_step)) != _FLOWN:
+    places = inputs if first_step else origins
+    verdict = _check(inputs, places, first_step)
+    if verdict != _FLOWN:
         return verdict
 
     for drone in range(count):
@@ -195,6 +197,6 @@ def _steer(
         body = load(Body, cockpit.nominal, block, lane)
         speeds = allocate(load(Wrench, cockpit.flown, block, lane), body)
         thrust, torque = rotor_wrench(speeds, body)
-        for column, value in enumerate((thrust, *torque, *speeds)):
-            outputs[drone, column] = value
+        for column, value in enumerate((thrust, torque.x, torque.y, torque.z)):
+            outputs[drone, column], outputs[drone, 4 + column] = value, speeds[column]
     return _FLOWN

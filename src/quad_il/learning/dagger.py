@@ -21,6 +21,7 @@ from quad_il.learning.syllabus import VALIDATION_FLIGHTS, examination
 _EXPERT_CRASHES_ALLOWED = VALIDATION_FLIGHTS // 8
 _EXPERT_RMSE_ALLOWED = 1.0  # m
 _VALIDATION_LOG_EVERY = 10
+_VALIDATION_SECONDS_IN_PYTHON = 12.0  # a user's expert costs a Python call in every step
 _HELD_OUT_EVERY = 10
 
 
@@ -137,7 +138,10 @@ class Dagger:
     def validation_flights(self, policy: Policy | None) -> Flights:
         """The same flights every time, by `policy` or else by the expert."""
         rng = self._rng(0, 2)
-        return examination(self.airframe, self.recipe, rng).fly(
+        exercise = examination(self.airframe, self.recipe, rng)
+        if not isinstance(self.expert, str):
+            exercise = exercise._replace(seconds=_VALIDATION_SECONDS_IN_PYTHON)
+        return exercise.fly(
             self.airframe,
             expert=self.expert,
             policy=policy,

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from quad_il.control.experts import Expert
 from quad_il.control.network import network_arrays
 from quad_il.control.policy import POLICY_FILE, Policy, load_policy
 from quad_il.control.rollout import Flights, fly
@@ -72,25 +73,29 @@ class TrainingRun:
         best = min(range(len(history)), key=lambda index: self.history[index].rank)
         figures.draw_learning_curves(self.folder / "learning_curves.png", history, best)
         checkpoints = map(self.checkpoint_path, range(self.dagger.rounds_done))
-        by_round = [self._fly_square(load_policy(path), log_every=10) for path in checkpoints]
+        # These need no labels, and a user's expert is slow to give them.
+        by_round = [self._fly_square(load_policy(path), None, log_every=10) for path in checkpoints]
         figures.draw_rounds(self.folder / "flights_by_round.png", by_round)
 
-        flights = {figures.NETWORK: self._fly_square(load_policy(self.policy_path))}
+        expert = self.dagger.expert
+        flights = {figures.NETWORK: self._fly_square(load_policy(self.policy_path), expert)}
         if self.dagger.batched:  # otherwise the teacher was a node, which cannot be flown here
-            flights = {figures.EXPERT: self._fly_square(None), **flights}
+            flights = {figures.EXPERT: self._fly_square(None, expert), **flights}
             scores = tracking_metrics(flights[figures.EXPERT], self.dagger.airframe)
             add_metrics(self.folder, {"expert_settled_rmse_m": scores["settled_rmse_m"]})
         figures.draw_flights(self.folder / "expert_vs_network.png", flights)
         return flights[figures.NETWORK]
 
-    def _fly_square(self, policy: Policy | None, log_every: int = 1) -> Flights:
+    def _fly_square(
+        self, policy: Policy | None, expert: Expert | None, log_every: int = 1
+    ) -> Flights:
         airframe, rate = self.dagger.airframe, self.dagger.recipe.rate
         square, seconds = shapes.square(), shapes.SQUARE_SECONDS
         return fly(
             airframe,
             square,
             seconds,
-            expert=self.dagger.expert,
+            expert=expert,
             privileged=True,
             policy=policy,
             rate=rate,
