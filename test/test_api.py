@@ -29,7 +29,7 @@ def agile():
 
 
 @pytest.mark.parametrize("name", ["paper", "agile_paper", "onboard_crazyflie21plus"])
-def test_a_python_loop_flies_the_batchs_flight(name, rng):
+def test_a_python_loop_flies_the_batchs_flight(name):
     policy, path = load_policy(name), shapes.figure_eight(period=5.5)
     flight = fly(policy.airframe, path, 2, policy=policy)
     targets = to_array(path.sample(flight.time))[:, 0, :15].reshape(-1, 5, 3)
@@ -98,6 +98,11 @@ def test_the_example_simulator_is_flown_without_torch():
     program = f"import runpy, sys; runpy.run_path('{example}'); assert 'torch' not in sys.modules"
     printed = subprocess.check_output([sys.executable, "-c", program], text=True)
     assert float(printed.split()[-2]) < 10
+
+
+def test_the_example_path_is_followed(quad_il):
+    words = ["--controller", "agile_crazyflie21plus", "--reference", ROOT / "examples/my_path.csv"]
+    assert quad_il("fly", *words, "--json")["max_error_m"] < 0.02
 
 
 def test_the_manuals_python_trains_a_policy_for_the_example_airframe(tmp_path, monkeypatch):

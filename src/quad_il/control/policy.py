@@ -69,7 +69,7 @@ class Policy:
                 "Leave the rate out, or train with that 'rate' in the recipe."
             )
 
-    def save(self, path: Path) -> None:
+    def save(self, path: str | Path) -> None:
         description = _Description(
             layout=self.layout,
             expert=self.expert,
@@ -79,7 +79,7 @@ class Policy:
             rate=self.rate,
             seed=self.seed,
         )
-        write_weights(path, network_arrays(self.network), description)
+        write_weights(Path(path).expanduser(), network_arrays(self.network), description)
 
 
 def load_policy(name: str | Path) -> Policy:
