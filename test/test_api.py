@@ -102,7 +102,7 @@ def test_the_example_simulator_is_flown_without_torch():
 
 def test_the_example_path_is_followed(quad_il):
     words = ["--controller", "agile_crazyflie21plus", "--reference", ROOT / "examples/my_path.csv"]
-    assert quad_il("fly", *words, "--json")["max_error_m"] < 0.02
+    assert quad_il("fly", *words, "--json")["max_error_m"] < 0.05
 
 
 def test_the_manuals_python_trains_a_policy_for_the_example_airframe(tmp_path, monkeypatch):

@@ -22,9 +22,13 @@ from quad_il.formats.errors import InputError
 
 # The arguments of `step` and their shapes: an `Observation`, then a `Setpoint`.
 _SHAPES = {
-    "position": (3,), "velocity": (3,), "attitude": (4,), "rates": (3,),
+    "position": (3,),
+    "velocity": (3,),
+    "attitude": (4,),
+    "rates": (3,),
     **{f"target_{name}": (3,) for name in ("position", "velocity", "acceleration", "jerk", "snap")},
-    "target_yaw": (), "target_yaw_rate": (),
+    "target_yaw": (),
+    "target_yaw_rate": (),
 }
 _LENGTHS = [shape[0] for shape in _SHAPES.values() if shape]
 _OWNERS = [name for name, shape in _SHAPES.items() for _ in np.ndindex(shape)]
