@@ -100,7 +100,7 @@ def true_places(motion: Array, phases: Codes, settings: EscortSettings) -> Any:
     """
     shape = len(motion), motion.shape[1] - 1
     places, leaders = np.zeros(shape, PLACE), np.zeros(shape, MOTION)
-    by_phase = np.array([State.ORBIT, State.TRAIL, State.CLIMB])
+    by_phase = np.array([State.ORBIT, State.TRAIL, State.CLIMB, State.HOLD])
     places["state"], places["spread"] = by_phase[phases, None], 1.0
     place, velocity = (motion[..., k] + 1j * motion[..., k + 1].astype(float) for k in (0, 3))
     leaders["place"], leaders["velocity"] = place[:, :1], velocity[:, :1]

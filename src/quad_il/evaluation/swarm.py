@@ -1,7 +1,7 @@
 """What is scored only for several followers, or for a leader that signals."""
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -67,13 +67,12 @@ def signal_metrics(scores: Sequence[SignalScore | None]) -> dict[str, int]:
 
 
 def formation_errors(log: EscortLog, settings: EscortSettings) -> Array:
-    """(rows,) m RMS, from the followers to the places that the true leader and phase give them."""
-    places = true_places(log.motion, log.phase_true, settings)
+    """(rows,) m RMS, from the flying followers to their `true_places`."""
     offsets = (log.motion[:, 1:, :2] - log.motion[:, :1, :2]) @ np.array([1, 1j])
-    is_flying = log.motion[:, 1:, 2] > GROUND_HEIGHT
     above = (log.motion[:, 1:, 2] - log.motion[:, :1, 2]) * (log.phase_true != Phase.LAND)[:, None]
-    squares = np.abs(offsets - places["goal"]) ** 2 + above**2
-    counts: Any = is_flying & (log.state != State.LEAVE)
+    goals = true_places(log.motion, log.phase_true, settings)["goal"]
+    squares = np.abs(offsets - goals) ** 2 + above**2
+    counts = (log.motion[:, 1:, 2] > GROUND_HEIGHT) & (log.state != State.LEAVE)
     return np.sqrt((squares * counts).sum(axis=1) / np.maximum(counts.sum(axis=1), 1))
 
 
