@@ -20,15 +20,18 @@ lint: setup
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-# Crazyswarm2's message types, for the tests. Without a C++ compiler those tests are skipped.
+# Crazyswarm2's and tf2's message types, for the tests. Without a C++ compiler those tests are skipped.
 WIRE_TYPES := $(CURDIR)/.venv/wire_types
 
 .venv/wire_types/built: $(wildcard test/wire_types/*.* test/wire_types/*/*) | setup
 	$(BIN)/pip install --quiet --constraint constraints-dev.txt --editable ".[wire-types]"
-	AMENT_PREFIX_PATH="$(CURDIR)/.venv" $(BIN)/cmake -S test/wire_types -B "$(WIRE_TYPES)/build" \
-		--log-level=ERROR -DBUILD_TESTING=OFF -DCMAKE_PREFIX_PATH="$(CURDIR)/.venv" \
-		-DCMAKE_INSTALL_PREFIX="$(WIRE_TYPES)" -DPython3_EXECUTABLE="$(CURDIR)/$(BIN)/python"
-	$(BIN)/cmake --build "$(WIRE_TYPES)/build" --target install > "$(WIRE_TYPES)/build.log"
+	for package in wire_types wire_types/tf2_msgs; do \
+		build="$(WIRE_TYPES)/build_$$(basename $$package)"; \
+		AMENT_PREFIX_PATH="$(CURDIR)/.venv" $(BIN)/cmake -S test/$$package -B "$$build" \
+			--log-level=ERROR -DBUILD_TESTING=OFF -DCMAKE_PREFIX_PATH="$(CURDIR)/.venv" \
+			-DCMAKE_INSTALL_PREFIX="$(WIRE_TYPES)" -DPython3_EXECUTABLE="$(CURDIR)/$(BIN)/python" \
+		&& $(BIN)/cmake --build "$$build" --target install > "$$build.log" || exit 1; \
+	done
 	touch $@
 
 test: lint $(if $(shell command -v c++),.venv/wire_types/built)

@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -7,10 +9,12 @@ from scipy.spatial.transform import Rotation
 from quad_il.compute.records import to_array
 from quad_il.control.rollout import fly
 from quad_il.evaluation.tracking import position_error
+from quad_il.flight.airframe import load_airframe
 from quad_il.flight.track_reference import load_track_reference
 from quad_il.formats.errors import InputError
 from quad_il.formats.tracks import read_track
 
+FIGURE8 = Path(__file__).parents[2] / "shared/data/crazyswarm2/figure8.csv"
 CLEAN = "t,x,y,z\n0,0.5,-1,1\n0.5,1.25,2,1.5\n"
 
 
@@ -180,3 +184,12 @@ def test_waypoints_on_a_circle_are_flown_without_stopping(tmp_path, paper, count
 def test_a_path_that_is_unclear_or_unflyable_is_refused(tmp_path, paper, text, message):
     with pytest.raises(InputError, match=message):
         reference(tmp_path, text, paper)
+
+
+@pytest.mark.skipif(not FIGURE8.exists(), reason="needs ../shared/data")
+def test_crazyswarms_own_figure_eight_flies():
+    airframe = load_airframe("crazyflie21plus")
+    reference = load_track_reference(FIGURE8, airframe)
+    flight = fly(airframe, reference, reference.duration, expert="geometric")
+    assert reference.duration == pytest.approx(7.283, abs=1e-3)
+    assert position_error(flight).max() < 0.05

@@ -1,7 +1,5 @@
 """Each rviz2 view against the graph that it shows, and against rviz2's own names."""
 
-import importlib.util
-
 import pytest
 
 pytest.importorskip("rclpy")
@@ -66,7 +64,9 @@ def have_paths(heard):
     return all(seen and seen[-1].poses for name, seen in heard.items() if name != "Drones")
 
 
+@pytest.mark.usefixtures("wire_types")
 def test_the_tracking_view_shows_the_drone_on_its_reference(tmp_path):
+    tf2_msgs = pytest.importorskip("tf2_msgs.msg")
     arguments = {"markers": True, "lockstep": True, "reference": "circle", "duration": 300}
     with probe() as watcher, Processes("sim_track", tmp_path / "run", arguments):
         frame, heard = watch(watcher, "tracking")
@@ -74,13 +74,10 @@ def test_the_tracking_view_shows_the_drone_on_its_reference(tmp_path):
         check_frames(frame, heard)
         body, target = (shapes(heard)[f"quad/{n}"].pose.position for n in ("body", "reference"))
         assert messages.read_vector(body) == pytest.approx(messages.read_vector(target), abs=0.5)
-        if importlib.util.find_spec("tf2_msgs"):
-            from tf2_msgs.msg import TFMessage
-
-            transforms = watcher.listen(TFMessage, "/tf")
-            watcher.until(lambda: transforms)
-            (link,) = transforms[-1].transforms
-            assert (link.header.frame_id, link.child_frame_id) == (frame, "quad")
+        transforms = watcher.listen(tf2_msgs.TFMessage, "/tf")
+        watcher.until(lambda: transforms)
+        (link,) = transforms[-1].transforms
+        assert (link.header.frame_id, link.child_frame_id) == (frame, "quad")
 
 
 def test_the_escort_view_shows_the_orbit_the_slot_and_the_labels(tmp_path):

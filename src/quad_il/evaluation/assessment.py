@@ -159,4 +159,9 @@ def _add_escort(result: Assessment) -> None:
         for name in ("phase_true", "phase")
     )
     if true and read:
-        result.metrics |= score_words(true, read)
+        result.metrics |= (scores := score_words(true, read))
+        if scores and "settled_accuracy" not in scores:
+            log.notes.append(
+                "Some of its phases are not quad_il's, so only the share of equal words is scored. "
+                "The confusion matrix lists them."
+            )

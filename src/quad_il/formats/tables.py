@@ -1,10 +1,12 @@
 """Tables in text files, as people, loggers and spreadsheets write them."""
 
 import csv
+import functools
 import itertools
 import math
 import re
 import reprlib
+import unicodedata
 from array import array
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -217,7 +219,7 @@ class _RowReader:
                 lines.append(line)
                 values.extend(numbers)
                 for column in self._worded.values():
-                    codes.append(words.setdefault(_cell(cells, column)[:40].lower(), len(words)))
+                    codes.append(words.setdefault(_word(_cell(cells, column)[:40]), len(words)))
                     if len(words) > MAX_WORDS:
                         raise self._fault(line, f"'{column.label}' has over {MAX_WORDS} words")
         except csv.Error as error:
@@ -281,6 +283,12 @@ class _RowReader:
 
     def _fault(self, line: int, found: str, remedy: str = "Check the column") -> InputError:
         return InputError(f"{self._path}, line {line}: {found}. {remedy}.")
+
+
+@functools.lru_cache(maxsize=1024)
+def _word(cell: str) -> str:
+    """The same however it was typed: 'No data.' is no_data."""
+    return re.sub(r"[\s-]+", "_", unicodedata.normalize("NFKC", cell).lower().strip(" .,;:!'\"`*"))
 
 
 def _cell(cells: list[str], column: _Column) -> str:
