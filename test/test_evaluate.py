@@ -73,7 +73,9 @@ def test_columns_are_mapped_with_their_units(tmp_path):
 
 
 def test_phases_of_any_name_get_a_confusion_matrix(tmp_path):
-    rows = [(t, *circle(t), "wave" if t < 5 else "dip", "Wave." if t < 6 else "ｄｉｐ") for t in TIMES]
+    rows = [
+        (t, *circle(t), "wave" if t < 5 else "dip", "Wave." if t < 6 else "ｄｉｐ") for t in TIMES
+    ]
     metrics = metrics_of(write_csv(tmp_path / "log.csv", "t,x,y,z,phase_true,phase", rows))
     assert metrics["confusion"] == {
         "dip": {"dip": 201, "wave": 50},

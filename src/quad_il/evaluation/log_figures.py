@@ -104,7 +104,7 @@ def animate_run(folder: Path, run: Assessment) -> None:
         lines = []
         for drone, signals in run.log.drones.items():
             said = [
-                form.format(_spelt(signals[name].latest("word", stamp, b"")[0]))
+                form.format(_spelt(signals[name].said(stamp)[0]))
                 for name, form in (("phase_true", "{}"), ("phase", "read {}"), ("state", "{}"))
                 if name in signals
             ]

@@ -49,6 +49,10 @@ class Series:
         values = self[column][rows]
         return np.where((rows >= 0).reshape(-1, *[1] * (values.ndim - 1)), values, before)
 
+    def said(self, stamps: Stamps) -> NDArray[np.bytes_]:
+        """The word that held at each of `stamps`; none before the first and after the last."""
+        return np.where(stamps <= self.stamp[-1], self.latest("word", stamps, b""), b"")
+
     def motion_rows(self, kind: Any = np.float32) -> Array:
         """(samples, 13), as `MOTION_COLUMNS`. What was not logged is as at rest."""
         parts = [self.columns.get(name, at_rest) for name, at_rest in _AT_REST.items()]

@@ -85,11 +85,11 @@ def _compare_words(
     rows, metrics = {}, {}
     agreements: dict[str, list[bool]] = {"phase": [], "state": []}
     if true := log.drones["leader"].get("phase_true"):
-        rows["phase_true"] = true.latest("word", read.stamp, b"")
+        rows["phase_true"] = true.said(read.stamp)
         metrics = score_words(true, read)
     for (drone, signal), answer in answers.items():
         if recorded := log.drones[drone].get(signal):
-            rows[f"{drone}_{signal}_recorded"] = old = recorded.latest("word", answer.stamp, b"")
+            rows[f"{drone}_{signal}_recorded"] = old = recorded.said(answer.stamp)
             agreements[signal] += (old == answer["word"])[old != b""].tolist()
             if true and signal == "phase" and "recorded_accuracy" not in metrics:
                 scores = score_words(true, Series(answer.stamp, {"word": old}))

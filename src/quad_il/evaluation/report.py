@@ -90,5 +90,5 @@ def _write_flights(folder: Path, run: Assessment) -> None:
             )
         for signal in ("phase_true", "phase", "state"):
             if signal in signals:
-                columns[signal] = word_cells(signals[signal].latest("word", motion.stamp, b""))
+                columns[signal] = word_cells(signals[signal].said(motion.stamp))
         write_table(folder / f"{name}.csv", columns)

@@ -129,14 +129,17 @@ def _escort_log(log: Log, stamps: Stamps) -> EscortLog:
             return np.broadcast_to(zero, (len(stamps), *np.shape(zero)))
         return signals[signal].latest(column, stamps, zero)
 
-    def motion(series: Series) -> Array:
-        return series.motion_rows()[np.searchsorted(series.stamp, stamps, "right").clip(1) - 1]
+    def motion(drone: str) -> Array:
+        series, status, known = log.motion(drone), log.drones[drone].get("status"), stamps
+        if status and "truth" not in log.drones[drone]:  # each tick names the state that it had
+            known = status.latest("odom_stamp", stamps, 0)
+        return series.motion_rows()[np.searchsorted(series.stamp, known, "right").clip(1) - 1]
 
     drones = list(log.drones.values())
     leader, *followers = drones
     return EscortLog(
         time=seconds(stamps, log.start),
-        motion=np.stack([motion(log.motion(name)) for name in log.drones], axis=1),
+        motion=np.stack([motion(name) for name in log.drones], axis=1),
         phase_true=said(leader["phase_true"], Phase, Phase.LAND),
         phase=np.column_stack([said(f.get("phase"), Phase, Phase.NO_DATA) for f in followers]),
         state=np.column_stack([said(f["state"], State, State.WAIT) for f in followers]),
@@ -159,7 +162,7 @@ def _codes(words: NDArray[np.bytes_], kind: Any) -> Codes | None:
 
 def score_words(true: Series, read: Series) -> dict[str, Any]:
     """Phases as they were read, against the truth. Phases of any name get an accuracy."""
-    truth = true.latest("word", read.stamp, b"")
+    truth = true.said(read.stamp)
     rows = (truth != b"") & (read["word"] != b"")
     if rows.sum() < 2:
         return {}

@@ -58,7 +58,7 @@ class EscortProgramme:
             self.kinds[topics.of(drone, topics.STATUS)] = DiagnosticArray
         self._true = None
         if true := leader.get(topics.PHASE_TRUE):
-            self._true = true.latest("word", self.stamps, b"")
+            self._true = true.said(self.stamps)
             self.kinds[topics.of(topics.LEADER, topics.PHASE_TRUE)] = DiagnosticArray
 
     def step(self, number: int) -> list[tuple[str, Any]]:
@@ -76,7 +76,7 @@ class EscortProgramme:
                     played.append((topics.of(drone, topics.ODOM), state))
             tick = messages.word_message(status, stamp, drone, odom_stamp=newest)
             played.append((topics.of(drone, topics.STATUS), tick))
-        if self._true is not None:
+        if self._true is not None and (self._true[number] or number == 0):
             word = self._true[number].decode(errors="replace")
             true = messages.word_message(word, stamp, topics.LEADER)
             played.append((topics.of(topics.LEADER, topics.PHASE_TRUE), true))
