@@ -30,6 +30,10 @@ _WORD_COLOURS = {
     **dict.fromkeys(("wait", "landed"), _PALE),
     **dict.fromkeys(("take_off", "descend"), ORANGE),
 }
+_SPARE_COLOURS = (
+    *("#CC79A7", "#56B4E9", "#F0E442", "#6A3D9A", "#8C6D31", "#000000"),
+    *("#B2DF8A", "#FB9A99", "#CAB2D6", "#800020", "#556B2F", "#000080"),
+)
 
 
 def draw_run(folder: Path, run: Assessment) -> dict[str, Path]:
@@ -209,9 +213,8 @@ def _timeline(axes: Any, words: Mapping[str, Curve]) -> None:
         firsts = np.flatnonzero(np.append(True, said[1:] != said[:-1]))
         spells = np.column_stack([time[firsts], np.diff(time[firsts], append=time[-1])])
         for word in filter(None, dict.fromkeys(said[firsts].tolist())):
-            others = len(colours.keys() - _WORD_COLOURS)
-            name = _spelt(word)
-            colour = colours.setdefault(name, _WORD_COLOURS.get(name, series_colour(3 + others)))
+            spare = _SPARE_COLOURS[len(colours.keys() - _WORD_COLOURS) % len(_SPARE_COLOURS)]
+            colour = colours.setdefault(_spelt(word), _WORD_COLOURS.get(_spelt(word), spare))
             axes.broken_barh(spells[said[firsts] == word], (row - 0.4, 0.8), color=colour, lw=0)
     axes.set_yticks(range(len(words)), list(words))
     axes.set(xlabel="time (s)", ylim=(len(words) - 0.5, -0.5))
