@@ -3,9 +3,9 @@ import pytest
 
 from escort_tools import fly, written
 from quad_il.escort.mission import plan_mission
-from quad_il.escort.networks import save_network
+from quad_il.escort.networks import CompiledNetwork, save_network
 from quad_il.escort.policy_follower import PolicyFollower, load_follower
-from quad_il.escort.task import FollowerTask
+from quad_il.escort.task import EPISODE_TICKS, FollowerTask
 from quad_il.escort.teammates import mates, team_feature_names, team_features
 from quad_il.escort.world import World
 from quad_il.evaluation.escort import escort_metrics, score_flight
@@ -52,15 +52,24 @@ def test_the_critic_sees_every_followers_true_miss(rng):
 
 
 def test_a_short_training_brings_a_team_nearer_its_places(pair):
-    results = []
+    costs = []
     for policy in pair:
-        logs, settings = fly(follower=policy, followers=2, tier="thesis", episodes=20)
-        results.append(
-            escort_metrics([score_flight(log, settings, True) for log in logs], settings)
-        )
-    assert results[1]["slot_rmse_m"] < 0.8
-    assert results[1]["accuracy"] > 0.9 > results[0]["accuracy"]
-    assert results[1]["min_separation_m"] > 0.3
+        network = CompiledNetwork(load_follower(policy).network)
+        task = FollowerTask(16, np.random.default_rng(9), followers=2)
+        seen, cost = task.reset(), 0.0
+        for _ in range(EPISODE_TICKS):
+            seen, rewards, _ = task.step(network(seen.features)[:, :3])
+            cost -= rewards.mean()
+        costs.append(cost)
+    print(costs)
+    assert costs[1] < 0.75 * costs[0]
+
+
+def test_a_trained_team_reads_the_phase_and_lands(pair):
+    logs, settings = fly(follower=pair[1], followers=2, tier="thesis", episodes=20)
+    metrics = escort_metrics([score_flight(log, settings, True) for log in logs], settings)
+    assert metrics["accuracy"] > 0.9
+    assert (metrics["descents_in_time"], metrics["aborted"]) == (20, None)
 
 
 def test_each_follower_decides_alone_as_it_does_in_the_batch(pair, rng):

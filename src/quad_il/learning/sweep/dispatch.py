@@ -67,7 +67,8 @@ def dispatch(runs: Sequence[Run], executor: Executor, leg_seconds: float) -> Ite
         try:
             files = leg.result()
         except Exception as error:
-            return News(run, Standing(), f"{type(error).__name__}: {error}")
+            cause = str(error) or "the workers are gone"
+            return News(run, Standing(), f"{type(error).__name__}: {cause}")
         run.folder.mkdir(parents=True, exist_ok=True)
         write_yaml(run.folder / CONFIG, run.config.model_dump(mode="json"))
         write_files(run.folder, files)
