@@ -84,6 +84,12 @@ def test_the_geometric_expert_flies_any_sane_airframe_without_being_told_the_tru
     assert settled_rmse(airframe, path, 16, WIDE, expert="geometric") < 0.02
 
 
+def test_quick_motors_with_little_torque_do_not_circle_the_goal(paper):
+    inertia = tuple(2 * moment for moment in paper.inertia)
+    airframe = paper.model_copy(update={"motor_time_constant": 0.02, "inertia": inertia})
+    assert settled_rmse(airframe, shapes.circle(), 16, WIDE, 256, expert="geometric") < 0.02
+
+
 def test_the_estimator_finds_mass_inertia_and_motor_lag(paper, rng):
     variation = WIDE.model_copy(update={"inertia": 0.2, "motor_lag": 0.2, "wind": 3})
     options = {"expert": "geometric", "log_features": True, "layout": "agile"}

@@ -85,7 +85,8 @@ def derive_geometric_gains(airframe: Airframe) -> GeometricGains:
 
     rate = 4.7 * math.sqrt(agility)
     tilt = 0.76 * vigour**0.4 * rate
-    velocity = 0.5 * tilt
+    # With quick motors and little torque, a faster loop would circle its goal for ever.
+    velocity = min(0.5 * tilt, 0.55 * math.sqrt(tilting))
     yaw_rate = min(rate / 2.0, 2.0 * math.sqrt(spin_up[2]))
     return GeometricGains(
         position=0.58 * velocity,
