@@ -7,7 +7,9 @@ Each runs in its own environment, in turn, three times. A rate is the best by CP
 
 import subprocess
 import sys
+import tempfile
 import time
+from pathlib import Path
 
 import numpy as np
 
@@ -80,9 +82,10 @@ def main():
 
     pythons = dict(zip(SIMULATORS, [sys.executable, *sys.argv[1:]], strict=False))
     rates = {name: [] for name in pythons}
-    for _ in range(3):
-        for name, python in pythons.items():
-            rates[name].append(float(subprocess.check_output([python, __file__, name]).split()[-1]))
+    with tempfile.TemporaryDirectory() as folder:  # crazyflow leaves a log behind
+        for name, python in 3 * list(pythons.items()):
+            printed = subprocess.check_output([Path(python).absolute(), __file__, name], cwd=folder)
+            rates[name].append(float(printed.split()[-1]))
     for name, values in rates.items():
         show(f"{name} (steps/s)", values, ",.0f")
     for name in list(rates)[1:]:

@@ -22,6 +22,8 @@ from quad_il.flight.rotors import Wrench
 from quad_il.flight.sensors import Observation
 from quad_il.flight.starts import perturbed_start
 from quad_il.flight.variation import Variation
+from quad_il.formats.errors import InputError
+from quad_il.formats.settings import SHIPPED
 from quad_il.learning.recipe import load_recipe
 from quad_il.learning.syllabus import brisk_acceleration
 
@@ -130,6 +132,13 @@ def test_a_path_out_of_reach_does_not_overturn_a_policy(name, rng):
 
 def test_the_onboard_recipe_is_the_agile_one_with_other_features():
     assert load_recipe("onboard").model_copy(update={"features": None}) == load_recipe("agile")
+
+
+def test_a_misspelt_range_is_named(tmp_path):
+    typed = (SHIPPED / "recipes" / "agile.yaml").read_text().replace("motor_lag", "motor_lga")
+    (tmp_path / "typed.yaml").write_text(typed)
+    with pytest.raises(InputError, match=r"'variation\.motor_lga'\. Did you mean 'motor_lag'"):
+        load_recipe(tmp_path / "typed.yaml")
 
 
 def test_the_robustness_table_has_every_controller_and_counts_crashes(quad_il, tmp_path):

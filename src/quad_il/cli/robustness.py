@@ -26,7 +26,8 @@ def robustness(
     as_json: Json = False,
 ) -> None:
     """Compare the experts and policies across speed, mass, wind, noise and delay."""
-    from quad_il.evaluation.robustness import CASES, as_markdown, score, write_scores
+    from quad_il.evaluation.robustness import CASES, as_markdown, score
+    from quad_il.evaluation.summary import csv_table
     from quad_il.formats.run_folder import add_metrics, create_run_folder
 
     vehicle, controllers = _contestants(policies or [], airframe)
@@ -40,12 +41,12 @@ def robustness(
             for case in progress.track(CASES, description="Flying")
             for name, controller in controllers.items()
         ]
-    table = as_markdown(scores)
-    write_scores(folder / "robustness.csv", scores)
+    table, rows = as_markdown(scores), [each._asdict() for each in scores]
+    (folder / "robustness.csv").write_bytes(csv_table(rows))
     (folder / "robustness.md").write_text(f"{table}\n", encoding="utf-8")
     if not as_json:
         print(f"{table}\n")
-    results = {"flights_per_cell": flights, "scores": [each._asdict() for each in scores]}
+    results = {"flights_per_cell": flights, "scores": rows}
     conclude(add_metrics(folder, results), folder, as_json)
 
 

@@ -1,6 +1,5 @@
 """What `quad-il evaluate` writes: tables, figures, and a page that shows them."""
 
-import csv
 import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -10,7 +9,7 @@ from quad_il.evaluation.assessment import Assessment
 from quad_il.evaluation.log_figures import animate_run, draw_comparison, draw_run
 from quad_il.evaluation.logs import Series, word_cells
 from quad_il.evaluation.page import plain_metrics, write_page
-from quad_il.evaluation.summary import printable
+from quad_il.evaluation.summary import csv_table
 from quad_il.formats.run_folder import MOTION_COLUMNS, add_metrics, write_table
 
 _MOTION = {
@@ -49,12 +48,6 @@ def _file_names(names: Sequence[str]) -> list[str]:
     return [f"{number}_{name}" for number, name in enumerate(plain, start=1)]
 
 
-def _as_text(cell: str) -> str:
-    """A spreadsheet would run a cell that begins like a formula."""
-    text = printable(cell, 500)
-    return f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) else text
-
-
 def _write_metrics(path: Path, runs: Sequence[Assessment]) -> None:
     """A row for each drone of each run."""
     rows: list[Mapping[str, Any]] = [
@@ -62,11 +55,7 @@ def _write_metrics(path: Path, runs: Sequence[Assessment]) -> None:
         for run in runs
         for drone, own in run.metrics["drones"].items()
     ]
-    with path.open("w", encoding="utf-8", newline="") as file:
-        writer = csv.DictWriter(file, list(dict.fromkeys(key for row in rows for key in row)))
-        writer.writeheader()
-        for row in rows:
-            writer.writerow({k: _as_text(v) if isinstance(v, str) else v for k, v in row.items()})
+    path.write_bytes(csv_table(rows))
 
 
 def _write_flights(folder: Path, run: Assessment) -> None:

@@ -1,7 +1,6 @@
 """How controllers fare as speed, mass, wind, noise and delay change, one at a time."""
 
 from collections.abc import Sequence
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,7 +13,6 @@ from quad_il.flight.airframe import Airframe
 from quad_il.flight.conditions import Conditions
 from quad_il.flight.shapes import figure_eight
 from quad_il.flight.starts import perturbed_start
-from quad_il.formats.run_folder import write_table
 
 SECONDS = 20.0
 USUAL_PERIOD = 5.5  # s, of the figure-eight
@@ -71,14 +69,6 @@ def score(
     settled = position_error(flights)[flights.time >= SETTLING_SHARE * SECONDS]
     crashed = flights.crash > 0
     return Score(case.name, name, rms(settled[:, ~crashed]), int(crashed.sum()), count)
-
-
-def write_scores(path: Path, scores: Sequence[Score]) -> None:
-    """As CSV. A controller may be a file's name, so it is quoted."""
-    quoted = [s._replace(controller='"{}"'.format(s.controller.replace('"', '""'))) for s in scores]
-    write_table(
-        path, dict(zip(Score._fields, map(np.array, zip(*quoted, strict=True)), strict=True))
-    )
 
 
 def as_markdown(scores: Sequence[Score]) -> str:

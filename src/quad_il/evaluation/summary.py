@@ -1,5 +1,8 @@
 """A run's results in a few lines, for the terminal."""
 
+import csv
+import io
+import math
 import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -33,6 +36,22 @@ def markdown_table(rows: Sequence[Mapping[str, str]]) -> str:
     return "\n".join(
         f"| {' | '.join(map(str.ljust, line, widths))} |" for line in (heading, rule, *body)
     )
+
+
+def csv_table(rows: Sequence[Mapping[str, Any]]) -> bytes:
+    """With a column for every key of any row. Users' text stays text, and a NaN is left empty."""
+    keys, text = list(dict.fromkeys(key for row in rows for key in row)), io.StringIO()
+    for line in (keys, *(map(row.get, keys) for row in rows)):
+        csv.writer(text, lineterminator="\n").writerow(map(_csv_cell, line))
+    return text.getvalue().encode()
+
+
+def _csv_cell(value: Any) -> Any:
+    if not isinstance(value, str):
+        return "" if isinstance(value, float) and math.isnan(value) else value
+    text = printable(value, 500)
+    # A spreadsheet would run a cell that begins like a formula.
+    return f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) else text
 
 
 def failed(metrics: Mapping[str, Any]) -> bool:

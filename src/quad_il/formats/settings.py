@@ -3,9 +3,9 @@
 import difflib
 import re
 import reprlib
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Annotated, Any, Literal, TypeVar
+from typing import Annotated, Any, Literal, TypeVar, get_args
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, ValidationInfo, field_validator
 from ruamel.yaml import YAML, YAMLError
@@ -54,14 +54,27 @@ def parse(model: type[Model], values: Any, source: str | Path) -> Model:
         raise InputError(f"{source}: {_explain(model, fault)}") from None
 
 
+def _find_field(model: type[BaseModel], place: Sequence[str | int]) -> tuple[Any, Any]:
+    """The model that the last key of `place` is in, if known, and the innermost field there."""
+    owner: Any = None
+    inner: Any = model
+    field = None
+    for key in (part for part in place if isinstance(part, str)):
+        owner, inner = inner, None
+        if owner and key in owner.model_fields:
+            field = owner.model_fields[key]
+            kinds = (field.annotation, *get_args(field.annotation))
+            inner = next((kind for kind in kinds if hasattr(kind, "model_fields")), None)
+    return owner, field
+
+
 def _explain(model: type[BaseModel], fault: Mapping[str, Any]) -> str:
     place = ".".join(str(part + 1 if isinstance(part, int) else part) for part in fault["loc"])
-    top_level = len(fault["loc"]) == 1
-    field = model.model_fields.get(str(fault["loc"][0])) if fault["loc"] else None
+    owner, field = _find_field(model, fault["loc"])
     meaning = f" ({field.description})" if field and field.description else ""
     if fault["type"] == "extra_forbidden":
-        known = list(model.model_fields) if top_level else []
-        if nearest := difflib.get_close_matches(place, known, n=1):
+        known = list(owner.model_fields) if owner else []
+        if nearest := difflib.get_close_matches(str(fault["loc"][-1]), known, n=1):
             return f"unknown key '{place}'. Did you mean '{nearest[0]}'?"
         keys = f"; the keys are {', '.join(known)}" if known else ""
         return f"unknown key '{place}'. Remove it{keys}."

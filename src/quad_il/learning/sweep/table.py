@@ -1,7 +1,5 @@
 """A sweep's result: a row for each cell, with means and 95% intervals over its seeds."""
 
-import csv
-import io
 import math
 from collections.abc import Sequence
 from pathlib import Path
@@ -10,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.special import stdtrit
 
-from quad_il.evaluation.summary import markdown_table
+from quad_il.evaluation.summary import csv_table, markdown_table
 from quad_il.formats.run_folder import write_atomically
 from quad_il.learning.sweep.dispatch import Standing
 from quad_il.learning.sweep.grid import Run
@@ -104,18 +102,7 @@ def _row(labels: dict[str, str], folder: str, seeds: list[Standing]) -> Row:
 
 def save_table(folder: Path, rows: Sequence[Row]) -> str:
     """Write sweep.csv and sweep.md, and return the latter."""
-    flat, text = [row.flat() for row in rows], io.StringIO()
-    for line in (flat[0], *(columns.values() for columns in flat)):
-        csv.writer(text, lineterminator="\n").writerow(map(_csv_cell, line))
-    write_atomically(folder / "sweep.csv", text.getvalue().encode())
+    write_atomically(folder / "sweep.csv", csv_table([row.flat() for row in rows]))
     table = markdown_table([row.shown() for row in rows])
     write_atomically(folder / "sweep.md", f"{table}\n".encode())
     return table
-
-
-def _csv_cell(value: Any) -> Any:
-    if isinstance(value, float) and math.isnan(value):
-        return ""
-    # A spreadsheet would run a file's name that begins like a formula.
-    is_formula = isinstance(value, str) and value.lstrip().startswith(("=", "+", "-", "@"))
-    return f"'{value}" if is_formula else value
