@@ -53,11 +53,11 @@ def test_ticks_give_what_a_file_does_and_no_data_when_short_or_stale(network):
         classifier.observe(now, Measurement(now, position))
         classifier.observe(now, Measurement(now - 1, (0, 0, 0)))
         if row % 5 == 0:
-            phase, confidence = classifier.step(now)
+            phase, confidence, *_ = classifier.step(now)
             assert phase == from_file.phase[row]
             assert confidence == pytest.approx(from_file.confidence[row], abs=1e-5)
     assert classifier.step(now + 0.3).phase == Phase.LAND
-    assert classifier.step(now + 1) == (Phase.NO_DATA, 0)
+    assert classifier.step(now + 1)[:2] == (Phase.NO_DATA, 0)
     assert classifier.step(now + 2, Measurement(now + 2, position)).phase == Phase.NO_DATA
 
 

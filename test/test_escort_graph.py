@@ -1,8 +1,5 @@
 """The escort as real rclpy nodes over real DDS, in one process and in one process each."""
 
-import os
-import shutil
-import subprocess
 
 import numpy as np
 import pytest
@@ -126,15 +123,3 @@ def test_bad_arguments_start_nothing(quad_il, tmp_path, word, message):
     written(tmp_path, "bad.yaml", "steps: [hover: 1, loop]")
     assert message in quad_il("run", "escort_sim", word, status=2).stderr
     assert not (tmp_path / "runs").exists()
-
-
-@pytest.mark.skipif(
-    not shutil.which("ros2") or "quad_il" not in os.environ.get("AMENT_PREFIX_PATH", ""),
-    reason="needs `ros2 launch` and a sourced colcon build of quad_il",
-)
-@pytest.mark.parametrize("follower", ["fsm", "ppo"])
-def test_ros2_launch_flies_the_escort_and_ends_by_itself(tmp_path, follower):
-    words = ["lockstep:=true", f"follower:={follower}", f"out:={tmp_path}"]
-    subprocess.run(["ros2", "launch", "quad_il", "escort_sim.launch.py", *words], check=True)
-    assert {"take_off", "orbit", "trail", "landed"} <= set(states(tmp_path))
-    assert_all_landed_softly(tmp_path)

@@ -54,6 +54,11 @@ def test_escort_sim_flies_and_its_bag_replays_with_the_same_readings(tmp_path, f
     assert replayed["phase_agreement"] == 1
 
 
+def test_escort_sim_flies_four_followers_through_the_gestures(tmp_path):
+    metrics = launch("escort_sim", tmp_path, "followers:=4", "leader:=gestures", "lockstep:=true")
+    assert (metrics["ending"], metrics["calls_acknowledged"]) == ("completed", 4)
+
+
 def test_escort_real_lands_its_software_drones_after_ctrl_c(tmp_path):
     words = command("escort_real", tmp_path, *REHEARSAL)
     with subprocess.Popen(words, stdout=subprocess.PIPE, start_new_session=True) as process:

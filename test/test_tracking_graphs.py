@@ -1,6 +1,5 @@
 """Real rclpy nodes over real DDS, in one process and in one process each."""
 
-
 import numpy as np
 import pytest
 from scipy.spatial.transform import Rotation

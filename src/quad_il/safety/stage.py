@@ -38,6 +38,7 @@ _APPROACH_GAIN = 3.0  # m/s allowed for each metre of room to a drone or to the 
 _BRAKING_SHARE = 0.4  # of the acceleration limit, planned for where the room is large
 _RETURN_SPEED = 0.5  # m/s, back into the geofence
 _SIDESTEP = 0.5  # m/s out of the other's path, for each m/s of giving way
+_SKID_SPEED = 0.3  # m/s; a drone that moves faster is kept off the ground
 _ABSURD_SPEED = 20.0  # m/s; such a request is a fault, and its direction means nothing
 _LONGEST_TICK = 0.1  # s; a late tick does not earn a larger change of velocity
 _ROUNDS = 24
@@ -141,6 +142,14 @@ def _toward_wall(room: float, bounds: _Bounds) -> float:
 
 
 @law
+def _would_skid(channel: Any, drone: Any) -> bool:
+    """By its own doing: a drone that the wind or a fault carries along must still come down."""
+    wanted, flown, slip = flat(channel.velocity), flat(drone.model_velocity), flat(drone.slip)
+    over_ground = max(length(wanted + slip), length(flown + slip))
+    return min(max(length(wanted), length(flown)), over_ground) > _SKID_SPEED
+
+
+@law
 def _confine(channel: Any, drone: Any, bounds: _Bounds, tick: float) -> None:
     """Apply the rules that concern one drone. Acceleration comes last, so it always holds."""
     if channel.authority != _COMMANDED or not channel.motors_on:
@@ -158,6 +167,8 @@ def _confine(channel: Any, drone: Any, bounds: _Bounds, tick: float) -> None:
         _change(channel, shortened(fenced, bounds.speed), climb, _GEOFENCE)
 
     sink = 1.2 * TOUCHDOWN_SPEED + _approach_speed(max(z - GROUND_HEIGHT, 0.0), bounds)
+    if drone.position[2] > GROUND_HEIGHT and _would_skid(channel, drone):
+        sink = min(sink, _approach_speed(max(z - 2 * GROUND_HEIGHT, 0.0), bounds))
     _change(channel, flat(velocity), max(climb, -sink), _GROUND)
 
     most, before = bounds.acceleration * tick, channel.previous
