@@ -1,6 +1,5 @@
 """The escort as real rclpy nodes over real DDS, in one process and in one process each."""
 
-
 import numpy as np
 import pytest
 
