@@ -25,6 +25,7 @@ OF_THE_PROCESS = {
     "folder",
     "format_version",
     "real_time_factor",
+    "missed_ticks",
     "steps",
     "late_commands",
     "last_pilot",
