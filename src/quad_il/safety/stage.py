@@ -38,6 +38,7 @@ _APPROACH_GAIN = 3.0  # m/s allowed for each metre of room to a drone or to the 
 _BRAKING_SHARE = 0.4  # of the acceleration limit, planned for where the room is large
 _RETURN_SPEED = 0.5  # m/s, back into the geofence
 _SIDESTEP = 0.5  # m/s out of the other's path, for each m/s of giving way
+_SKID_SPEED = 0.3  # m/s; a drone that moves faster is kept off the ground
 _ABSURD_SPEED = 20.0  # m/s; such a request is a fault, and its direction means nothing
 _LONGEST_TICK = 0.1  # s; a late tick does not earn a larger change of velocity
 _ROUNDS = 24
@@ -141,6 +142,14 @@ def _toward_wall(room: float, bounds: _Bounds) -> float:
 
 
 @law
+def _would_skid(channel: Any, drone: Any) -> bool:
+    """By its own doing: a drone that the wind or a fault carries along must still come down."""
+    wanted, flown, slip = flat(channel.velocity), flat(drone.model_velocity), flat(drone.slip)
+    over_ground = max(length(wanted + slip), length(flown + slip))
+    return min(max(length(wanted), length(flown)), over_ground) > _SKID_SPEED
+
+
+@law
 def _confine(channel: Any, drone: Any, bounds: _Bounds, tick: float) -> None:
     """Apply the rules that concern one drone. Acceleration comes last, so it always holds."""
     if channel.authority != _COMMANDED or not channel.motors_on:
@@ -158,6 +167,8 @@ def _confine(channel: Any, drone: Any, bounds: _Bounds, tick: float) -> None:
         _change(channel, shortened(fenced, bounds.speed), climb, _GEOFENCE)
 
     sink = 1.2 * TOUCHDOWN_SPEED + _approach_speed(max(z - GROUND_HEIGHT, 0.0), bounds)
+    if drone.position[2] > GROUND_HEIGHT and _would_skid(channel, drone):
+        sink = min(sink, _approach_speed(max(z - 2 * GROUND_HEIGHT, 0.0), bounds))
     _change(channel, flat(velocity), max(climb, -sink), _GROUND)
 
     most, before = bounds.acceleration * tick, channel.previous
@@ -182,6 +193,11 @@ def _expected_velocity(channel: Any, drone: Any) -> complex:
 
 
 @law
+def _touches_down(channel: Any, drone: Any) -> bool:
+    return drone.position[2] < 2 * GROUND_HEIGHT and channel.velocity[2] < 0
+
+
+@law
 def _separate(channels: Any, drones: Any, i: int, j: int, bounds: _Bounds, turn: int) -> bool:
     """Slow the approach of drones `i` < `j`. Says whether they needed it."""
     first, second = channels[i], channels[j]
@@ -202,8 +218,13 @@ def _separate(channels: Any, drones: Any, i: int, j: int, bounds: _Bounds, turn:
         side = -1j * apart if along(closing, 1j * apart) > 0 else 1j * apart
         push += side * _SIDESTEP * min(excess, max(along(closing, apart), 0.0))
     # The leader, drone 0, yields only what the others turn out to be unable to.
-    has_right_of_way = i == 0 and turn < _ROUNDS // 4
-    share = 0.0 if has_right_of_way or not first.can_give_way else 0.5
+    # Before it comes a drone that is touching down, which would skid.
+    share = 0.5
+    if turn < _ROUNDS // 4:
+        rank = int(_touches_down(first, drones[i])) * 2 + int(i == 0)
+        rank -= int(_touches_down(second, drones[j])) * 2
+        share = 0.5 - 0.5 * within(rank, -1, 1)
+    share = share if first.can_give_way else 0.0
     share = share if second.can_give_way else 1.0
     _change(first, flat(first.velocity) - push * share, first.velocity[2], _SEPARATION)
     _change(second, flat(second.velocity) + push * (1 - share), second.velocity[2], _SEPARATION)
