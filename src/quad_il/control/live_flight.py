@@ -15,7 +15,9 @@ from quad_il.flight.geometry import Vec3
 from quad_il.flight.references import Setpoint
 from quad_il.flight.rotors import Wrench
 from quad_il.flight.sensors import Observation, Sensors, sense
+from quad_il.formats.spool import Spool
 
+_OPEN_STEPS = 4096  # for which a target or a label can still be noted, at least
 _NAMES = field_names(Sample)
 _COLUMNS = {
     part: [index for index, name in enumerate(_NAMES) if name.startswith(f"{part}.")]
@@ -36,7 +38,9 @@ class LiveFlight:
         self._drones = Drones(body, start, dt=1 / rate, wind=conditions.wind_velocity)
         self._sensors = Sensors(1, conditions, rate, np.random.default_rng(seed))
         self._command = blank(1, len(_COLUMNS["command"]))
-        self._log = np.full((1024, len(_NAMES)), np.nan, np.float32)
+        self._closed = Spool((np.float32, len(_NAMES)), in_memory=2_000_000)
+        self._open = np.full((2 * _OPEN_STEPS, len(_NAMES)), np.nan, np.float32)
+        self._first_open = 0  # the step in the first row
         self._logged = 0
         self._target = first.position
         self._look()
@@ -63,13 +67,17 @@ class LiveFlight:
             drones.states, drones.impacts, self._command, drones.winds, drones.bodies, drones.dt, 1
         )
         self.step += 1
-        if self.step == len(self._log):
-            self._log = np.concatenate([self._log, np.full_like(self._log, np.nan)])
+        if self.step - self._first_open == len(self._open):
+            older, newer = np.split(self._open, 2)
+            self._closed.append(older)
+            older[:], newer[:] = newer, np.nan
+            self._first_open += _OPEN_STEPS
         self._look()
 
     def flown(self, first_step: int = 0) -> Flights:
         time = np.arange(first_step, self._logged) / self._rate
-        samples = from_array(Sample, self._log[first_step : self._logged, None])
+        log = np.concatenate([self._closed.read(), self._open])
+        samples = from_array(Sample, log[first_step : self._logged, None])
         return Flights(time, samples, np.array([self.crash]), time[-1:])
 
     def _look(self) -> None:
@@ -80,5 +88,5 @@ class LiveFlight:
         self.sensed = get_single(Observation, sensors.observations)
 
     def _note(self, step: int, part: str, record: tuple[object, ...]) -> None:
-        if 0 <= step <= self.step:
-            self._log[step, _COLUMNS[part]] = flatten(record)
+        if self._first_open <= step <= self.step:
+            self._open[step - self._first_open, _COLUMNS[part]] = flatten(record)
