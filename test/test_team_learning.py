@@ -61,7 +61,6 @@ def test_a_short_training_brings_a_team_nearer_its_places(pair):
             seen, rewards, _ = task.step(network(seen.features)[:, :3])
             cost -= rewards.mean()
         costs.append(cost)
-    print(costs)
     assert costs[1] < 0.75 * costs[0]
 
 
