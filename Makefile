@@ -2,7 +2,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: setup demo test lint
+.PHONY: setup demo test lint bench bench-peers
 
 setup: .venv/installed
 
@@ -36,3 +36,31 @@ WIRE_TYPES := $(CURDIR)/.venv/wire_types
 
 test: lint $(if $(shell command -v c++),.venv/wire_types/built)
 	$(BIN)/pytest --numprocesses 3 --dist worksteal
+
+# Every figure in the docs that needs no other program. It takes about an hour on two idle cores.
+BENCHMARKS := command_times simulator_speed single_step controller_quality tracking_graph \
+	agile_tracking agile_reliability escort_quality phase_baselines environment_speed \
+	software_crazyflie missions real_graph long_bags scaling
+
+bench: setup
+	set -e; for name in $(BENCHMARKS); do echo "== $$name"; $(BIN)/python benchmarks/$$name.py; done
+
+# Each peer has an environment of its own. Those that train on our tasks get quad_il too.
+PEERS := .venv/peers
+crazyflow := crazyflow==0.4.0
+rotorpy := --editable . rotorpy==3.0.0 foundation-policy
+imitation := --editable . imitation==1.0.1
+sb3 := --editable . stable-baselines3==2.9.2
+
+$(PEERS)/%/installed:
+	$(PYTHON) -m venv $(PEERS)/$*
+	$(PEERS)/$*/bin/pip install --quiet --constraint constraints-dev.txt $($*)
+	touch $@
+
+bench-peers: setup $(foreach peer,crazyflow rotorpy imitation sb3,$(PEERS)/$(peer)/installed)
+	$(BIN)/python benchmarks/simulator_speed.py $(PEERS)/crazyflow/bin/python
+	$(BIN)/python benchmarks/single_step.py $(PEERS)/crazyflow/bin/python $(PEERS)/rotorpy/bin/python
+	$(PEERS)/imitation/bin/python benchmarks/dagger_speed.py
+	$(PEERS)/sb3/bin/python benchmarks/ppo_speed.py
+	$(BIN)/python benchmarks/agile_in_rotorpy.py $(PEERS)/rotorpy/bin/python
+	$(PEERS)/rotorpy/bin/python benchmarks/agile_tracking.py
