@@ -5,6 +5,7 @@ RAPTOR is flown where `foundation-policy` is installed.
 
 import importlib.util
 import math
+import sys
 
 import numpy as np
 from scipy.spatial.transform import Rotation
@@ -47,6 +48,7 @@ def raptor(limit):
     class Expert:
         def __init__(self):
             self.network, self.action = Raptor(), np.zeros((DRONES, 4))
+            self.network.reset()
 
         def __call__(self, now):
             inputs = [
@@ -100,7 +102,7 @@ def compare(policies, paths, variation, with_raptor=False):
             show(f"  {rival} / agile", report(rival, task, [pilot] * len(SEEDS)) / ours, "6.2f")
 
 
-def main():
+def crazyflie():
     crazyflies = {recipe: trained("crazyflie21plus", recipe) for recipe in ("agile", "onboard")}
     for period in (15, 5.5, 3.5):
         print(f"crazyflie21plus, figure-eight in {period} s")
@@ -110,6 +112,8 @@ def main():
     print("== crazyflie21plus, corners")
     compare(crazyflies["agile"], CORNERS, NEAR)
 
+
+def paper():
     policies = trained("paper", "agile")
     has_raptor = importlib.util.find_spec("foundation_policy") is not None
     print("== paper, fast paths" + ("" if has_raptor else " (RAPTOR is not installed)"))
@@ -121,4 +125,6 @@ def main():
 
 
 if __name__ == "__main__":
-    main()
+    parts = {"crazyflie": crazyflie, "paper": paper}
+    for name in sys.argv[1:] or parts:
+        parts[name]()

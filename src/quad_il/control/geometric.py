@@ -120,7 +120,7 @@ def approach(error: Vec3, gain: Scalar, braking: Scalar) -> Vec3:
 def within_reach(lift: Vec3, strongest: Scalar) -> Vec3:
     """Limit a lift to the thrust and to the tilt limit.
 
-    The level part has a bounded claim on the thrust, so a growing loss of height always wins.
+    The level part has a bounded claim on the thrust, so that a far goal cannot take all of it.
     """
     claims = clip_cylinder(lift, _LEVEL_CLAIM * strongest, abs(lift.z))
     share = minimum(lift.z / (norm(claims) + TINY), _MOST_VERTICAL)
