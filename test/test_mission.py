@@ -11,11 +11,13 @@ from quad_il.formats.errors import InputError
 from quad_il.formats.fleet import load_fleet
 from quad_il.formats.settings import write_yaml
 from quad_il.hardware.emulator.crazyflie import Build
+from quad_il.hardware.emulator.faults import parse_fault
 from quad_il.hardware.outbox import Order
 from quad_il.ros.real_graph import EscortReal
 from quad_il.safety.link import SupervisorBits
 from quad_il.safety.orders import Status
-from simulated_mission import NODES, Flight, randomly_faulty
+from quad_il.safety.preflight import load_positioning, unrest
+from simulated_mission import EPOCH, NODES, Flight, randomly_faulty
 
 POOR_LINK = "all:loss=0.05", "all:delay=0.05"
 
@@ -168,3 +170,33 @@ def test_settings_that_suit_only_simulation_are_refused(tmp_path, settings, mess
     write_yaml(tmp_path / "settings.yaml", settings)
     with pytest.raises(InputError, match=message):
         EscortReal(settings=str(tmp_path / "settings.yaml")).mission()
+
+
+@pytest.mark.parametrize(
+    ("given", "fence"),
+    [
+        ({"x": [-3, 3.2]}, "x [-3.0, 3.2], y [-3.5, 3.5], ceiling 2 m"),
+        ({"ceiling": 1.8}, "x [-3.5, 3.5], y [-3.5, 3.5], ceiling 1.8 m"),
+    ],
+)
+def test_setting_one_side_of_the_geofence_does_not_widen_the_others(tmp_path, given, fence):
+    write_yaml(tmp_path / "settings.yaml", {"geofence": given})
+    mission, _ = EscortReal(settings=str(tmp_path / "settings.yaml")).mission()
+    assert str(mission.settings.geofence) == fence
+
+
+@pytest.mark.parametrize(("floor", "is_refused"), [(-0.7, True), (-0.05, False), (0.7, True)])
+def test_a_frame_whose_floor_is_not_at_zero_is_refused(floor, is_refused):
+    craft = Flight().fly(until=lambda flight: flight.room.time > 1).mission.crafts[0]
+    resting = craft.watch.telemetry
+    reading = resting._replace(position=resting.position._replace(z=floor))
+    assert bool(unrest(reading, craft.robot, load_positioning("lighthouse"))) == is_refused
+
+
+def test_an_emergency_stop_names_a_silent_drone_and_reaches_it_when_it_hears_again():
+    flight = Flight().fly(until=lambda flight: flight.room.time > 7)
+    flight.room.inject(*parse_fault("follower:silence,duration=1.2"))
+    flight.fly(until=lambda flight: flight.ended_at)
+    assert flight.mission.emergency(EPOCH + flight.room.time) == ["follower"]
+    flight.fly(until=lambda flight: flight.room.time > 8.4)
+    assert all(SupervisorBits.LOCKED in drone.supervisor for drone in flight.room.drones.values())

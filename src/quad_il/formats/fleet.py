@@ -12,7 +12,7 @@ from typing import Annotated, Any, NamedTuple
 from pydantic import ConfigDict, Field, StrictFloat
 
 from quad_il.formats.errors import InputError
-from quad_il.formats.settings import Settings, locate, parse, read_yaml
+from quad_il.formats.settings import Settings, locate, overlay, parse, read_yaml
 from quad_il.formats.tracks import MAX_DISTANCE
 
 DEFAULT_FLEET = "flow_pair"
@@ -67,7 +67,7 @@ class Fleet:
 
     def amended(self, changes: Mapping[str, Any]) -> "Fleet":
         """A checked copy, with the nested mapping `changes` laid over the file's."""
-        return parse_fleet(copy.deepcopy(_overlay(self.raw, changes)), self.source)
+        return parse_fleet(copy.deepcopy(overlay(self.raw, changes)), self.source)
 
     def roles(self, leader: str = "", followers: Sequence[str] = ()) -> dict[str, Robot]:
         """The robots that fly as `leader`, `follower`, `follower2` and so on."""
@@ -160,7 +160,7 @@ def parse_fleet(raw: Any, source: str) -> Fleet:
                 "underscores, and is not 'all'. Rename it."
             )
         placed = parse(_Placed, own, place)
-        settings = _overlay(_overlay(raw.get("all") or {}, raw["robot_types"][kind]), own)
+        settings = overlay(overlay(raw.get("all") or {}, raw["robot_types"][kind]), own)
         address = _address(placed.uri, place)
         robots[name] = Robot(name, placed.uri, address, placed.initial_position, settings)
     if not 1 <= len(robots) <= MAX_ROBOTS:
@@ -171,17 +171,6 @@ def parse_fleet(raw: Any, source: str) -> Fleet:
     for first, second in itertools.combinations(robots.values(), 2):
         _check_apart(first, second, source)
     return Fleet(source, robots, raw)
-
-
-def _overlay(base: Mapping[str, Any], top: Mapping[str, Any]) -> dict[str, Any]:
-    merged = dict(base)
-    for key, value in top.items():
-        below = merged.get(key)
-        if isinstance(below, Mapping) and isinstance(value, Mapping | None):
-            merged[key] = _overlay(below, value or {})
-        else:
-            merged[key] = value
-    return merged
 
 
 def _address(uri: str, place: str) -> Address:

@@ -75,6 +75,18 @@ def _explain(model: type[BaseModel], fault: Mapping[str, Any]) -> str:
     return f"'{place}' is {reprlib.repr(fault['input'])}. {requirement}{meaning}."
 
 
+def overlay(base: Mapping[str, Any], top: Mapping[str, Any]) -> dict[str, Any]:
+    """`top` over `base`. A nested mapping keeps the keys that `top` leaves out."""
+    merged = dict(base)
+    for key, value in top.items():
+        below = merged.get(key)
+        if isinstance(below, Mapping) and isinstance(value, Mapping | None):
+            merged[key] = overlay(below, value or {})
+        else:
+            merged[key] = value
+    return merged
+
+
 def read_yaml(path: Path, limit_bytes: int = MAX_YAML_BYTES) -> Any:
     parser = YAML(typ="safe", pure=True)
     parser.max_depth = MAX_YAML_DEPTH

@@ -11,6 +11,7 @@ from quad_il.safety.link import SupervisorBits, Telemetry
 MAX_SPEED = 5.0  # m/s; a command beyond it is a fault upstream, not a wish
 REPEAT_INTERVAL = 0.02  # s
 _REPEAT_FOR = 0.5  # s; by then a drone that heard nothing has begun to level out
+_REPEAT_EMERGENCY_FOR = 2.0  # s; by then it has cut its motors for want of a setpoint
 _PARTING_NOTICES = 5
 _PARTING_SPEED = 0.25  # m/s
 _PARTING_MARGIN = 1.5  # s more, so that a low drone too is down before its motors stop
@@ -61,7 +62,7 @@ class Outbox:
         if order is not Order.ARM:
             self._supersede(order)
         if order is Order.EMERGENCY_STOP:
-            self._insist(command, now + _REPEAT_FOR if self._parting else math.inf)
+            self._insist(command, now + _REPEAT_EMERGENCY_FOR)
         elif order is Order.LAND:
             height, duration = command.arguments
             landing = Command(order, (height, max(duration, _LEAST_LANDING_TIME)))
@@ -78,7 +79,6 @@ class Outbox:
             self.put(Command(Order.LAND, (_PARTING_HEIGHT, duration)), now)
         elif self._latest_motion in (Order.STOP, Order.NOTIFY_STOP) and not self._parting:
             self._notices_left = _PARTING_NOTICES  # without one it locks, even on the ground
-        self._give_up = min(self._give_up, now + _REPEAT_FOR)
         self._parting = True
 
     def take(self, telemetry: Telemetry | None, now: float) -> Command | None:

@@ -14,6 +14,7 @@ from quad_il.escort.settings import TICK
 from quad_il.evaluation.escort_diary import EscortDiary
 from quad_il.evaluation.summary import failed
 from quad_il.flight.geometry import ORIGIN
+from quad_il.flight.references import Array
 from quad_il.flight.sensors import Observation
 from quad_il.formats.fleet import Fleet, Robot, load_fleet
 from quad_il.formats.run_folder import add_metrics, join_run_folder
@@ -28,7 +29,7 @@ from quad_il.ros.topics import ESCORT
 from quad_il.safety.craft import Craft
 from quad_il.safety.link import Deck, Link, LinkError
 from quad_il.safety.mission import Mission
-from quad_il.safety.orders import HEARTBEAT_TIMEOUT, INTERRUPTED, Ending, Status
+from quad_il.safety.orders import EMERGENCY, HEARTBEAT_TIMEOUT, INTERRUPTED, Ending, Status
 from quad_il.safety.preflight import check_marks, load_positioning
 
 _POLL_PERIOD = 0.004  # s
@@ -62,6 +63,7 @@ class BackendNode(Node[BackendSettings]):
         self._diary = EscortDiary(self._limits, settings.by_policy)
         self._latencies: list[tuple[float, float]] = []
         self._tick_states: dict[int, tuple[float, float]] = {}  # when its newest and oldest came
+        self._unlogged: tuple[float, Array, bool] | None = None  # time, motion, whether scored
         self._ordered = -1
         self._has_started = False
         self._reported: Status | None = None
@@ -138,6 +140,7 @@ class BackendNode(Node[BackendSettings]):
         now = self.now()
         fresh = mission.look()
         mission.step(now)
+        self._has_started |= mission.status is Status.ACTIVE
         for index in fresh:
             watch = mission.crafts[index].watch
             self._port.publish_odometry(ESCORT[index], _motion(mission.crafts[index]), watch.stamp)
@@ -149,6 +152,7 @@ class BackendNode(Node[BackendSettings]):
             self._announce(mission)
 
     def _tick(self, now: float, mission: Mission) -> None:
+        self._log_tick(mission)
         stamp = round(now * messages.NANOSECONDS)
         for drone in ESCORT:
             self._port.publish_tick(drone, stamp, mission.status)
@@ -157,20 +161,26 @@ class BackendNode(Node[BackendSettings]):
             received = [state.received for state in states if state]
             self._tick_states = {stamp: (max(received), min(received))}
             motion = np.array([flatten(_motion(craft)) for craft in mission.crafts])
-            is_scored = mission.status is Status.ACTIVE
-            self._diary.add(now, motion, mission.command, self._port.remarks, is_scored)
+            self._unlogged = now, motion, mission.status is Status.ACTIVE
+
+    def _log_tick(self, mission: Mission) -> None:
+        """A tick is logged when it is over, with the nodes' answers to it."""
+        if self._unlogged:
+            (then, motion, is_scored), self._unlogged = self._unlogged, None
+            self._diary.add(then, motion, mission.command, self._port.remarks, is_scored)
 
     def _announce(self, mission: Mission) -> None:
-        if mission.status is Status.READY:
+        if mission.status is Status.READY and self.settings.autostart:
+            self.report(OK, "Ready. Stand clear: the drones take off by themselves.")
+        elif mission.status is Status.READY:
             self.report(OK, f"Ready. Take off with `quad-il call start`, or call {topics.START}.")
         elif mission.status is Status.ACTIVE:
-            self._has_started = True
             self.report(OK, "Armed. Ctrl-C lands everyone.")
         elif mission.status is Status.LANDING and self._has_started and mission.ending:
-            self.report(
-                ERROR if mission.ending.aborted else OK, f"Landing: {mission.ending.reason}."
-            )
+            if (ending := mission.ending) is not EMERGENCY:
+                self.report(ERROR if ending.aborted else OK, f"Landing: {ending.reason}.")
         elif mission.status is Status.ENDED and mission.ending:
+            self._log_tick(mission)
             self._finish(mission.ending)
 
     def _is_current(self, stamp: int) -> bool:
@@ -186,11 +196,11 @@ class BackendNode(Node[BackendSettings]):
             self._latencies.append((self.now() - newest, self.now() - oldest))
 
     def _on_emergency(self, _: Trigger.Request, reply: Trigger.Response) -> Trigger.Response:
-        if self._mission:
-            self._mission.emergency(self.now())
-        else:
-            self._end(Ending("emergency stop"))
-        reply.success, reply.message = True, "motors off; restart each drone"
+        cut_off = self._mission.emergency(self.now()) if self._mission else []
+        self._end(EMERGENCY)
+        doubt = f", but it may not reach {', '.join(cut_off)}" if cut_off else ""
+        reply.success, reply.message = not cut_off, f"motors off{doubt}; restart each drone"
+        self.report(ERROR, f"Emergency stop: {reply.message}.")
         return reply
 
     def _look_around(self) -> None:

@@ -16,7 +16,7 @@ from quad_il.escort.settings import TICK, EscortSettings
 from quad_il.escort.tiers import TIERS
 from quad_il.formats.errors import InputError
 from quad_il.formats.fleet import DEFAULT_FLEET, Fleet, Robot, load_fleet
-from quad_il.formats.settings import Settings, parse
+from quad_il.formats.settings import Settings, overlay, parse
 from quad_il.hardware.emulator.faults import parse_fault
 from quad_il.ros import topics
 from quad_il.ros.escort_graph import (
@@ -71,7 +71,7 @@ class Server(Settings):
     mocap_config: str = Field(default="", description="your motion_capture.yaml, which mocap needs")
 
 
-class BackendSettings(Drones, Server, Formation, Scoring, Script):
+class BackendSettings(Drones, Server, Formation, Scoring, Script, Start):
     pass
 
 
@@ -102,7 +102,7 @@ class EscortReal(Observed, Start, Formation, Following, Script, Server, Drones):
         )
         chosen = self.read().model_dump(exclude_unset=True)
         settings = parse(
-            EscortSettings, positioning.settings | chosen, self.settings or self.positioning
+            EscortSettings, overlay(positioning.settings, chosen), self.settings or self.positioning
         )
         if settings.face_leader:
             raise InputError(

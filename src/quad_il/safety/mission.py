@@ -13,7 +13,7 @@ from quad_il.safety.craft import Craft
 from quad_il.safety.landing import COASTING_SECONDS, Drift, landing_velocities
 from quad_il.safety.limits import TOUCHDOWN_SPEED, Limits
 from quad_il.safety.link import LinkError, LinkState
-from quad_il.safety.orders import Ending, Mode, Orders, Status, heartbeat_timeout
+from quad_il.safety.orders import EMERGENCY, Ending, Mode, Orders, Status, heartbeat_timeout
 from quad_il.safety.preflight import Positioning
 from quad_il.safety.preparation import Preparation
 from quad_il.safety.stage import Authority, SafetyStage
@@ -72,13 +72,15 @@ class Mission:
             self._allowed = max([0.0, *heights]) / TOUCHDOWN_SPEED + _LANDING_ALLOWANCE
             self._land(now)
 
-    def emergency(self, now: float) -> None:
-        """Cut every motor."""
+    def emergency(self, now: float) -> list[str]:
+        """Cut every motor. Returns the flying drones that this may not reach."""
+        cut_off = [c.robot.name for c in self.crafts if c.is_streaming and c.watch.is_cut_off(now)]
         for craft in self.crafts:
             craft.link.emergency_stop()
             craft.is_streaming = False
-        self.ending, self.status = Ending("emergency stop"), Status.LANDING
+        self.ending, self.status = EMERGENCY, Status.LANDING
         self._close(now)
+        return cut_off
 
     def step(self, now: float) -> None:
         if self._since is None:

@@ -41,6 +41,7 @@ class Ending(NamedTuple):
 
 COMPLETED = Ending("completed", aborted=False)
 INTERRUPTED = Ending("interrupted")
+EMERGENCY = Ending("emergency stop")
 
 
 class Orders(NamedTuple):

@@ -101,9 +101,12 @@ def unrest(telemetry: Telemetry, robot: Robot, positioning: Positioning) -> str 
             "positioning works; a Flow deck needs a lit floor with a pattern."
         )
     x, y, z = telemetry.position
-    if not (math.dist((x, y), robot.mark[:2]) < positioning.mark_tolerance and z < GROUND_HEIGHT):
+    # A floor that reads too low would have a landing stop the motors in the air.
+    is_on_the_floor = abs(z) < GROUND_HEIGHT
+    if not (math.dist((x, y), robot.mark[:2]) < positioning.mark_tolerance and is_on_the_floor):
         return (
             f"it believes that it is at [{x:.2f}, {y:.2f}, {z:.2f}], and its mark is "
-            f"{list(robot.mark)}. Put it there, or correct its 'initial_position'."
+            f"{list(robot.mark)}. Put it there, or correct its 'initial_position'. The floor must "
+            "be at z = 0."
         )
     return None

@@ -78,10 +78,13 @@ class Watch:
     def is_downed(self) -> bool:
         return self.telemetry is not None and bool(self.telemetry.supervisor & _DOWNED)
 
-    def is_out_of_hand(self, now: float) -> bool:
+    def is_cut_off(self, now: float) -> bool:
         """Whether commands may not be reaching it."""
-        is_cut_off = self.silence(now) > SILENT_AFTER or self.link.state is not LinkState.UP
-        return is_cut_off or self.link.blocked_for > _BLOCKED_AFTER or self.is_downed
+        is_unheard = self.silence(now) > SILENT_AFTER or self.link.state is not LinkState.UP
+        return is_unheard or self.link.blocked_for > _BLOCKED_AFTER
+
+    def is_out_of_hand(self, now: float) -> bool:
+        return self.is_cut_off(now) or self.is_downed
 
     def is_low(self, now: float) -> bool:
         """Known to be at the ground. After a jump, both heights must say so."""
