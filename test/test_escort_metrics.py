@@ -88,3 +88,12 @@ def test_a_flight_that_went_wrong_fails_the_run_and_is_kept(
 def test_a_descent_beside_a_flying_leader_is_counted():
     state = np.where(TIME < 5, State.CLIMB, State.DESCEND)
     assert metrics_of(made_up((0, 0, 1), (1, 0, 1), Phase.HOVER, state))["false_descents"] == 1
+
+
+def test_a_touchdown_is_read_through_noise_and_is_unknown_until_it_is_seen(rng):
+    sinking = np.maximum(1 - 0.3 * TIME, 0)
+    log = made_up((0, 0, sinking), (1, 0, sinking), Phase.LAND)
+    log.motion[..., 2] += rng.uniform(-0.02, 0.02, (len(TIME), 2))
+    assert metrics_of(log)["max_touchdown_speed"] == pytest.approx(0.3)
+    unseen = made_up((0, 0, sinking), (1, 0, 1), Phase.LAND)
+    assert np.isnan(metrics_of(unseen)["max_touchdown_speed"])

@@ -32,6 +32,7 @@ from quad_il.safety.stage import Intervention
 SLOT_SETTLING = 3.0  # s after a switch
 DESCENT_DEADLINE = 5.0  # s after the leader's touchdown
 _ON_THE_FLOOR = 0.01  # m above the lowest that a drone gets
+_FLOOR_NOISE = 0.05  # m by which a real drone's height may wander while it stands
 
 
 class FlightScore(NamedTuple):
@@ -86,7 +87,7 @@ def score_flight(log: EscortLog, settings: EscortSettings, by_policy: bool) -> F
     has_slot = has_begun & ~np.logical_or.accumulate(signalling)
     has_slot &= ((log.state != State.LANDED) & ~has_left).any(axis=1)
     speeds = np.linalg.norm(log.command[has_begun & is_aloft[:, 0], 1], axis=1)
-    impact = _touchdown_speeds(log) if log.impact is None else log.impact
+    impact = touchdown_speeds(log) if log.impact is None else log.impact
     begins_descent = entries(log, State.DESCEND)
     delay = _descent_delay(log, begins_descent | has_left | (log.state == State.LANDED))
     return FlightScore(
@@ -163,12 +164,13 @@ def _jerk(log: EscortLog) -> Array:
     return jerk[log.motion[1:-1, 1, 2] > GROUND_HEIGHT]
 
 
-def _touchdown_speeds(log: EscortLog) -> Array:
-    """(drones,) m/s, at the last rows before the floor."""
+def touchdown_speeds(log: EscortLog) -> Array:
+    """(drones,) m/s, at the last rows before the floor. NaN for one that is last seen aloft."""
     height = log.motion[..., 2]
-    is_down = height <= np.minimum(height.min(axis=0) + _ON_THE_FLOOR, GROUND_HEIGHT)
+    is_down = height <= np.minimum(height.min(axis=0) + _FLOOR_NOISE, GROUND_HEIGHT)
     speed = np.linalg.norm(log.motion[:-1, :, 3:6], axis=2)
-    return np.max(speed * (is_down[1:] & ~is_down[:-1]), axis=0, initial=0.0)
+    hardest = np.max(speed * (is_down[1:] & ~is_down[:-1]), axis=0, initial=0.0)
+    return np.where(is_down[-1] | (hardest > MAX_IMPACT), hardest, np.nan)
 
 
 def _descent_delay(log: EscortLog, begins_descent: Flags) -> float:
@@ -187,4 +189,4 @@ def _crash(log: EscortLog, impact: Array) -> Crash:
         return Crash.STATE_NOT_FINITE
     if (thrust_axis(from_array(Quat, log.motion[..., 6:10])).z < 0).any():
         return Crash.TILTED_BEYOND_90_DEGREES
-    return Crash.HIT_THE_GROUND if impact.max() > MAX_IMPACT else Crash.NONE
+    return Crash.HIT_THE_GROUND if (impact > MAX_IMPACT).any() else Crash.NONE

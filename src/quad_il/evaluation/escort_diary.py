@@ -10,7 +10,7 @@ from quad_il.escort.machine import State
 from quad_il.escort.settings import EscortSettings, Phase
 from quad_il.escort.signals import UNKNOWN, Vocabulary
 from quad_il.escort.simulation import EscortLog
-from quad_il.evaluation.escort import separation
+from quad_il.evaluation.escort import separation, touchdown_speeds
 from quad_il.evaluation.escort_report import save_escort, write_logs
 from quad_il.flight.references import Array
 from quad_il.safety.orders import Ending
@@ -58,6 +58,7 @@ class EscortDiary:
 
         columns: Any = map(np.array, zip(*self._rows, strict=True))
         whole = replace(EscortLog(*columns), words=self._words)
+        impact = touchdown_speeds(whole) if impact is None else impact
         scored = replace(whole.first(max(self._scored, 2)), impact=impact)
         metrics, _ = save_escort(folder, [scored], self._settings, self._by_policy)
         write_logs(folder, whole)

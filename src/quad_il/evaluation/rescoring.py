@@ -14,7 +14,13 @@ from quad_il.escort.mission import FSM
 from quad_il.escort.settings import SIGNALS, EscortSettings, Phase, Word
 from quad_il.escort.signals import BUILT_IN_WORDS
 from quad_il.escort.simulation import EscortLog
-from quad_il.evaluation.escort import escort_metrics, score_flight, separation, slot_errors
+from quad_il.evaluation.escort import (
+    escort_metrics,
+    score_flight,
+    separation,
+    slot_errors,
+    touchdown_speeds,
+)
 from quad_il.evaluation.logs import Curve, Log, Series, Stamps, seconds
 from quad_il.evaluation.phases import EARLY, phase_metrics, score_phases
 from quad_il.evaluation.tracking import position_error, tracking_metrics
@@ -94,6 +100,8 @@ def score_escort(log: Log) -> tuple[dict[str, Any], Curve] | None:
     # A simulator knows the speed at the instant of a touchdown, which lies between two ticks.
     if "backend" not in log.config and (speed := log.outcome.get("max_touchdown_speed")):
         part = replace(part, impact=np.array([speed]))
+    else:
+        part = replace(part, impact=touchdown_speeds(whole))
     by_policy = str(log.config.get("follower", FSM)).lower() != FSM
     metrics = escort_metrics([score_flight(part, settings, by_policy)], settings)
     metrics["min_separation_m"] = float(separation(whole).min())
