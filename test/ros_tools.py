@@ -53,7 +53,7 @@ class Processes:
         self.signal_all()
         for name, process in self.nodes.items():
             try:
-                process.wait(30)
+                process.wait(120)
             finally:
                 process.kill()
                 if process.wait() > 0:

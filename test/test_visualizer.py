@@ -1,5 +1,7 @@
 """Each rviz2 view against the graph that it shows, and against rviz2's own names."""
 
+import math
+
 import pytest
 
 pytest.importorskip("rclpy")
@@ -50,6 +52,14 @@ def shapes(heard):
     return {marker.ns: marker for marker in heard["Drones"][-1].markers} if heard["Drones"] else {}
 
 
+def gap(heard, *names):
+    """m between two shapes. Wait for it: a starved visualizer draws them from different steps."""
+    drawn = shapes(heard)
+    if not drawn.keys() >= set(names):
+        return math.inf
+    return math.dist(*(messages.read_vector(drawn[name].pose.position) for name in names))
+
+
 def check_frames(frame, heard):
     for name, seen in heard.items():
         for each in seen[-1].markers if name == "Drones" else [seen[-1], *seen[-1].poses]:
@@ -70,10 +80,8 @@ def test_the_tracking_view_shows_the_drone_on_its_reference(tmp_path):
     arguments = {"markers": True, "lockstep": True, "reference": "circle", "duration": 300}
     with probe() as watcher, Processes("sim_track", tmp_path / "run", arguments):
         frame, heard = watch(watcher, "tracking")
-        watcher.until(lambda: have_paths(heard) and "quad/reference" in shapes(heard))
+        watcher.until(lambda: have_paths(heard) and gap(heard, "quad/body", "quad/reference") < 0.4)
         check_frames(frame, heard)
-        body, target = (shapes(heard)[f"quad/{n}"].pose.position for n in ("body", "reference"))
-        assert messages.read_vector(body) == pytest.approx(messages.read_vector(target), abs=0.5)
         transforms = watcher.listen(tf2_msgs.TFMessage, "/tf")
         watcher.until(lambda: transforms)
         (link,) = transforms[-1].transforms
@@ -81,20 +89,18 @@ def test_the_tracking_view_shows_the_drone_on_its_reference(tmp_path):
 
 
 def test_the_escort_view_shows_the_orbit_the_slot_and_the_labels(tmp_path):
-    (tmp_path / "hover.yaml").write_text("steps: [{hover: 200}, {land: {}}]")
+    (tmp_path / "hover.yaml").write_text("steps: [{hover: 600}, {land: {}}]")  # outlasts any wait
     arguments = {"markers": True, "lockstep": True, "real_time_factor": 3}
     arguments["leader"] = tmp_path / "hover.yaml"
     with probe() as watcher, Processes("escort_sim", tmp_path / "run", arguments):
         frame, heard = watch(watcher, "escort")
 
         def is_on_its_slot():
-            drawn = shapes(heard)
-            if "follower/slot" not in drawn or "orbit" not in drawn["follower/label"].text:
-                return False
-            if "true:hover" not in drawn["leader/label"].text:
-                return False
-            body, slot = (drawn[f"follower/{name}"].pose.position for name in ("body", "slot"))
-            return abs(complex(body.x - slot.x, body.y - slot.y)) < 0.1
+            return (
+                gap(heard, "follower/body", "follower/slot") < 0.1
+                and "orbit" in shapes(heard)["follower/label"].text
+                and "true:hover" in shapes(heard)["leader/label"].text
+            )
 
         watcher.until(lambda: have_paths(heard) and is_on_its_slot())
     check_frames(frame, heard)
