@@ -74,6 +74,8 @@ def test_a_signal_to_every_process_lands_everyone(tmp_path, signals):
             flight.graph.signal_all(number)
             until(lambda: "Landing" in flight.graph.log("cflib_backend"))
         assert flight.ending() == "interrupted"
+        assert 0.15 < flight.metrics["max_touchdown_speed"] < 0.5
+        assert "quad-il call start" not in flight.graph.log("cflib_backend")  # it has autostart
 
 
 @pytest.mark.parametrize(
@@ -112,6 +114,7 @@ def test_a_blocked_send_does_not_keep_the_other_drone_from_landing(tmp_path):
         flight.until_aloft()
         flight.sabotage()
         assert flight.ending(unreachable=["follower"]) == "follower: a send to it is blocked"
+        assert "Warning" not in flight.graph.log("cflib_backend")  # though cflib turned them on
 
 
 @pytest.mark.parametrize(

@@ -146,6 +146,35 @@ def test_a_real_flight_ignores_a_frozen_recorder_whose_bag_then_holds_the_landin
     assert not any("run_" in topic.name for topic, _, _ in bag.records(lambda topic: True))
 
 
+def test_a_real_flight_scores_as_its_bag_does(tmp_path):
+    pytest.importorskip("cflib")
+    from real_flight import HOP, real_flight
+
+    metadata = tmp_path / "run" / "bag" / "metadata.yaml"
+    needed = "leader/status", "leader/odom", "leader/phase_true", "follower/odom", "follower/state"
+
+    def is_recording():
+        return metadata.exists() and all(topic in metadata.read_text() for topic in needed)
+
+    with real_flight(tmp_path, steps=HOP, record=True, autostart=False) as flight:
+        with probe() as watcher:
+            watcher.until(lambda: is_recording() and watcher.call("/quad_il/start").success)
+        assert flight.ending() == "completed"
+    log = read_log(tmp_path / "run", {}, {})
+    live, again = flight.metrics, assess("run", log).metrics
+    for key in "duration_s", "min_separation_m", "max_touchdown_speed":
+        assert again[key] == pytest.approx(live[key], abs=1e-3), key
+    status = log.drones["leader"]["status"]
+    ticks = status.stamp[status["word"] == b"active"]
+    for column in "phase", "state":
+        recorded = log.drones["follower"][column].said(ticks).astype(str)
+        with (tmp_path / "run" / "follower.csv").open() as file:
+            logged = np.array([row[column] for row in csv.DictReader(file)])[: len(ticks)]
+        # A log that lags misses every change. A busy machine may make one answer late.
+        changes = np.flatnonzero(recorded[1:] != recorded[:-1]) + 1
+        assert np.mean(logged[changes] == recorded[changes]) >= 0.5, column
+
+
 def test_a_replay_loops_gives_no_orders_and_gives_way_to_a_drone(tmp_path):
     arguments = {"bag": write_hover(tmp_path / "hover.csv"), "loop": True, "rate": 10}
     with probe() as watcher, Processes("replay", tmp_path / "run", arguments) as graph:

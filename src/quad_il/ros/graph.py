@@ -15,14 +15,20 @@ from quad_il.formats.errors import InputError
 from quad_il.formats.run_folder import CONFIG, create_run_folder
 from quad_il.formats.settings import SHIPPED, Settings, parse, read_yaml
 
-# Keeps DDS on this host, unless the user's environment says otherwise.
-LOCAL_ONLY = (
-    {"ROS_LOCALHOST_ONLY": "1"}
-    if os.environ.get("ROS_DISTRO") == "humble"
-    else {"ROS_AUTOMATIC_DISCOVERY_RANGE": "LOCALHOST"}
-)
+
+def local_only(environment: Mapping[str, str]) -> dict[str, str]:
+    """What to lay over `environment` to keep DDS on this host.
+
+    SUBNET is nobody's choice: ROS's own setup file exports it. Under it, `/quad_il/start` on any
+    computer of the lab would start this one's drones.
+    """
+    if environment.get("ROS_DISTRO") == "humble":
+        return {"ROS_LOCALHOST_ONLY": environment.get("ROS_LOCALHOST_ONLY", "1")}
+    reach = environment.get("ROS_AUTOMATIC_DISCOVERY_RANGE") or "SUBNET"
+    return {"ROS_AUTOMATIC_DISCOVERY_RANGE": "LOCALHOST" if reach == "SUBNET" else reach}
 
 
+LOCAL_ONLY = local_only(os.environ)
 LAUNCHER_VARIABLE = "QUAD_IL_LAUNCHER_PID"
 LONGEST_SHUTDOWN = 60.0  # s that a node may take to end, as a backend does while it lands
 

@@ -43,7 +43,6 @@ def _action(plan: NodePlan) -> Node:
         name: ParameterValue(value, value_type=str) if isinstance(value, str) else value
         for name, value in plan.parameters.items()
     }
-    environment = {name: os.environ.get(name, value) for name, value in LOCAL_ONLY.items()}
     return Node(
         package=plan.package,
         executable=plan.executable,
@@ -51,7 +50,7 @@ def _action(plan: NodePlan) -> Node:
         arguments=list(plan.arguments),
         parameters=[parameters],
         remappings=list(plan.remappings.items()),
-        additional_env={**environment, LAUNCHER_VARIABLE: str(os.getpid())},
+        additional_env={**LOCAL_ONLY, LAUNCHER_VARIABLE: str(os.getpid())},
         sigterm_timeout=str(LONGEST_SHUTDOWN),  # by default, launch escalates after 5 s
         output="screen",
         on_exit=on_exit,

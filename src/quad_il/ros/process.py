@@ -9,6 +9,7 @@ import subprocess
 import sys
 import time
 import traceback
+import warnings
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, nullcontext, suppress
 from typing import Any
@@ -32,6 +33,14 @@ except ImportError:  # Humble
 _LEAVING_PAUSE = 0.05  # s for the others to hear that a process has left
 _LEAVING_PATIENCE = 3.0  # s
 _APART_PATIENCE = 15.0  # s for the recorder to close its bag
+
+
+def start_ros(arguments: list[str]) -> None:
+    os.environ.update(LOCAL_ONLY)
+    # The first node imports the old parser of the pip wheels, and cflib turns such warnings on.
+    warnings.filterwarnings("ignore", category=DeprecationWarning, module="lark")
+    # rclpy's own handlers would close the context at once, and nodes have things to finish.
+    rclpy.init(args=arguments, signal_handler_options=SignalHandlerOptions.NO)
 
 
 def run_node(node_type: type[Node[Any]]) -> None:
@@ -71,7 +80,7 @@ def _running_apart(plan: NodePlan) -> Iterator[None]:
         command,
         stdin=subprocess.DEVNULL,
         stdout=2,  # stdout is for the results
-        env={**LOCAL_ONLY, **os.environ, LAUNCHER_VARIABLE: str(os.getpid())},
+        env={**os.environ, **LOCAL_ONLY, LAUNCHER_VARIABLE: str(os.getpid())},
         start_new_session=True,
     )
     try:
@@ -100,9 +109,6 @@ def _ros(
     arguments: list[str], types: Sequence[type[Node[Any]]]
 ) -> Iterator[tuple[list[Node[Any]], Callable[[], bool]]]:
     """A ROS context, with a list for its nodes and a test of whether they are told to end."""
-    for variable, value in LOCAL_ONLY.items():
-        os.environ.setdefault(variable, value)
-    # rclpy's own handlers would close the context at once, and nodes have things to finish.
     signals: list[int] = []
     for number in {number for node_type in types for number in node_type.ending_signals}:
         signal.signal(number, lambda received, _: signals.append(received))
@@ -112,7 +118,7 @@ def _ros(
         # On SIGTERM, `ros2 launch` exits without a word to its nodes.
         return bool(signals) or (launcher != 0 and os.getppid() != launcher)
 
-    rclpy.init(args=arguments, signal_handler_options=SignalHandlerOptions.NO)
+    start_ros(arguments)
     nodes: list[Node[Any]] = []
     try:
         yield nodes, is_interrupted

@@ -1,16 +1,14 @@
 """A client of a running escort's services, for people who have no `ros2` command."""
 
-import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 import rclpy
-from rclpy.signals import SignalHandlerOptions
 from std_srvs.srv import Trigger
 
 from quad_il.formats.errors import InputError
 from quad_il.ros import topics
-from quad_il.ros.graph import LOCAL_ONLY
+from quad_il.ros.process import start_ros
 
 _PATIENCE = 10.0  # s
 _REPEAT_AFTER = 0.5  # s; a first reply is lost if the server has yet to discover this client
@@ -23,8 +21,7 @@ def connected(service: str) -> Iterator[Callable[[], Trigger.Response]]:
     absent = InputError(
         f"nothing answers at {name}. Check that the graph runs, with the same ROS_DOMAIN_ID."
     )
-    os.environ.update(LOCAL_ONLY | os.environ)
-    rclpy.init(args=[], signal_handler_options=SignalHandlerOptions.NO)
+    start_ros([])
     node = rclpy.create_node(f"call_{service}", namespace=topics.NAMESPACE)
     client = node.create_client(Trigger, name)
 
