@@ -22,6 +22,8 @@ from quad_il.flight.rotors import Wrench
 from quad_il.flight.sensors import Observation
 from quad_il.flight.starts import perturbed_start
 from quad_il.flight.variation import Variation
+from quad_il.formats.errors import InputError
+from quad_il.formats.settings import SHIPPED
 from quad_il.learning.recipe import load_recipe
 from quad_il.learning.syllabus import brisk_acceleration
 
@@ -84,6 +86,12 @@ def test_the_geometric_expert_flies_any_sane_airframe_without_being_told_the_tru
     assert settled_rmse(airframe, path, 16, WIDE, expert="geometric") < 0.02
 
 
+def test_quick_motors_with_little_torque_do_not_circle_the_goal(paper):
+    inertia = tuple(2 * moment for moment in paper.inertia)
+    airframe = paper.model_copy(update={"motor_time_constant": 0.02, "inertia": inertia})
+    assert settled_rmse(airframe, shapes.circle(), 16, WIDE, 256, expert="geometric") < 0.02
+
+
 def test_the_estimator_finds_mass_inertia_and_motor_lag(paper, rng):
     variation = WIDE.model_copy(update={"inertia": 0.2, "motor_lag": 0.2, "wind": 3})
     options = {"expert": "geometric", "log_features": True, "layout": "agile"}
@@ -124,6 +132,13 @@ def test_a_path_out_of_reach_does_not_overturn_a_policy(name, rng):
 
 def test_the_onboard_recipe_is_the_agile_one_with_other_features():
     assert load_recipe("onboard").model_copy(update={"features": None}) == load_recipe("agile")
+
+
+def test_a_misspelt_range_is_named(tmp_path):
+    typed = (SHIPPED / "recipes" / "agile.yaml").read_text().replace("motor_lag", "motor_lga")
+    (tmp_path / "typed.yaml").write_text(typed)
+    with pytest.raises(InputError, match=r"'variation\.motor_lga'\. Did you mean 'motor_lag'"):
+        load_recipe(tmp_path / "typed.yaml")
 
 
 def test_the_robustness_table_has_every_controller_and_counts_crashes(quad_il, tmp_path):

@@ -19,9 +19,8 @@ from visualization_msgs.msg import Marker, MarkerArray
 
 from quad_il.compute.records import flatten
 from quad_il.escort.settings import MAX_FOLLOWERS, EscortSettings, Phase
-from quad_il.escort.slots import SlotRule, Slots
+from quad_il.escort.slots import SlotRule, Slots, true_places
 from quad_il.evaluation.figures import GREEN, GREY, RED, series_colour
-from quad_il.evaluation.swarm import true_goals
 from quad_il.formats.run_folder import CONFIG, in_order
 from quad_il.formats.settings import parse, read_yaml
 from quad_il.ros import markers, messages, qos, topics
@@ -156,7 +155,8 @@ class VisualizerNode(Node[Output]):
         word = said.get(topics.PHASE_TRUE) or said.get(topics.PHASE)
         phase = _PHASES.get(_text(word) if word else "", Phase.NO_DATA)
         rows = np.array([[flatten(messages.read_odometry(each)) for each in motions.values()]])
-        offsets = true_goals(rows[:, : 1 + MAX_FOLLOWERS], np.array([phase]), formation)[0]
+        places = true_places(rows[:, : 1 + MAX_FOLLOWERS], np.array([phase]), formation)
+        offsets = places["goal"][0]
         if len(offsets) == 1:
             offsets = self._slots.follow(rows[None], np.array([[phase]]), elapsed)["offset"][0]
         for number, (drone, offset) in enumerate(zip(list(motions)[1:], offsets, strict=False), 1):
