@@ -1,9 +1,11 @@
 """Faults before and in flight, over real cflib and real DDS. test_mission.py has many more."""
 
 import json
+import os
 import signal
 import subprocess
 import sys
+import termios
 
 import numpy as np
 import pytest
@@ -215,3 +217,23 @@ def test_in_one_process_a_node_that_raises_still_lets_the_backend_land(tmp_path)
     truth = json.loads((tmp_path / "run" / "emulator" / "metrics.json").read_text())
     assert truth["motors_ran"]
     assert not any(truth[key] for key in ("airborne", "locked", "crashed"))
+
+
+def test_a_terminal_that_is_paused_with_ctrl_s_does_not_hold_up_the_landing(tmp_path):
+    master, terminal = os.openpty()
+    prelude = f"import os; os.dup2(os.open({os.ttyname(terminal)!r}, os.O_WRONLY | os.O_NOCTTY), 2)"
+    with (
+        os.fdopen(master),
+        os.fdopen(terminal),
+        real_flight(tmp_path, preludes={"cflib_backend": prelude}) as flight,
+    ):
+        flight.until_aloft()
+        termios.tcflow(terminal, termios.TCOOFF)
+        flight.graph.nodes["supervisor"].kill()
+        try:
+            until(
+                lambda: not any(d.firmware.supervisor.flying for d in flight.room.drones.values())
+            )
+        finally:
+            termios.tcflow(terminal, termios.TCOON)
+        assert "the supervisor is silent" in flight.ending()

@@ -1,5 +1,6 @@
 """What every node shares: checked parameters, diagnostics, and a way to end."""
 
+import select
 import signal
 from collections.abc import Callable
 from pathlib import Path
@@ -16,6 +17,12 @@ from quad_il.ros import topics
 OK, WARN, ERROR = DiagnosticStatus.OK, DiagnosticStatus.WARN, DiagnosticStatus.ERROR
 
 _DIAGNOSTICS_PERIOD = 1.0  # s
+_STDERR = 2  # where ROS logs
+
+
+def is_output_paused() -> bool:
+    """After Ctrl-S, or into a full pipe, one line of text would stop every node of the process."""
+    return not select.select([], [_STDERR], [], 0)[1]
 
 
 class Node(rclpy.node.Node, Generic[Model]):
@@ -41,12 +48,8 @@ class Node(rclpy.node.Node, Generic[Model]):
 
     def report(self, level: Any, message: str, **values: object) -> None:
         """Log a change of condition, and show it on /diagnostics from now on."""
-        if level == OK:
-            self.get_logger().info(message)
-        elif level == WARN:
-            self.get_logger().warning(message)
-        else:
-            self.get_logger().error(message)
+        if not is_output_paused():
+            self._write_to_log(level, message)
         self._status.level, self._status.message = level, message
         self._status.values = [KeyValue(key=key, value=str(value)) for key, value in values.items()]
         self._publish_status()
@@ -54,6 +57,15 @@ class Node(rclpy.node.Node, Generic[Model]):
     def interrupt(self) -> None:
         """The graph is ending. The node keeps being spun until it has set `exit_status`."""
         self.exit_status = 0
+
+    def _write_to_log(self, level: Any, message: str) -> None:
+        # rclpy ties a severity to the line that logs it.
+        if level == OK:
+            self.get_logger().info(message)
+        elif level == WARN:
+            self.get_logger().warning(message)
+        else:
+            self.get_logger().error(message)
 
     def _publish_status(self) -> None:
         message = DiagnosticArray(status=[self._status])

@@ -22,7 +22,7 @@ from quad_il.evaluation.summary import summary
 from quad_il.formats.errors import InputError
 from quad_il.formats.run_folder import read_metrics
 from quad_il.ros.graph import LAUNCHER_VARIABLE, LOCAL_ONLY, LONGEST_SHUTDOWN, NodePlan, claim
-from quad_il.ros.node import Node
+from quad_il.ros.node import Node, is_output_paused
 
 try:
     from rclpy.experimental import EventsExecutor as Executor  # half the CPU of the default one
@@ -153,7 +153,7 @@ def _spin(nodes: list[Node[Any]], is_interrupted: Callable[[], bool]) -> int:
         try:
             executor.spin_once(timeout_sec=0.05)
         except Exception:  # one node's fault must not stop a backend in this process from landing
-            if not has_failed:
+            if not (has_failed or is_output_paused()):
                 traceback.print_exc()
             has_failed = True
 
