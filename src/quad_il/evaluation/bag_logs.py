@@ -12,9 +12,10 @@ import numpy as np
 from quad_il.compute.records import from_array, to_array
 from quad_il.escort.signals import TALLY
 from quad_il.evaluation.frames import frame_tracks
-from quad_il.evaluation.logs import Array, Log, Series
+from quad_il.evaluation.logs import Log, Series
 from quad_il.evaluation.summary import printable
 from quad_il.flight.geometry import Quat, Vec3, to_world
+from quad_il.flight.references import Array
 from quad_il.formats.bag_messages import (
     DECODERS,
     POSITION_DECODERS,

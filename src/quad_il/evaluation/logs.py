@@ -8,7 +8,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-Array = NDArray[np.float64]
+from quad_il.flight.references import Array
+
 Stamps = NDArray[np.int64]  # ns
 
 MAX_DRONES = 64

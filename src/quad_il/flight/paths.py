@@ -1,4 +1,4 @@
-"""Any of the users' path files as a timed track."""
+"""Users' waypoints and polynomials as curves against time."""
 
 import math
 from pathlib import Path
@@ -8,7 +8,7 @@ from scipy.interpolate import CubicHermiteSpline, PchipInterpolator, PPoly
 
 from quad_il.flight.references import Array
 from quad_il.formats.errors import InputError
-from quad_il.formats.tracks import Pieces, Track, Waypoints, read_path
+from quad_il.formats.tracks import Pieces, Track, Waypoints
 
 MAX_TRACK_SECONDS = 36_000.0
 STEP = 0.01  # s, at which paths are sampled
@@ -19,12 +19,6 @@ WAYPOINT_ACCELERATION = 2.0  # m/s²
 _TURNING = 1.0  # m of path that a radian of yaw counts for
 _CLOSEST = 0.05  # m
 _RETIMINGS = 150
-
-
-def load_track(path: Path) -> Track:
-    """A track as it is, or waypoints or polynomials as they would be flown."""
-    found = read_path(path)
-    return found if isinstance(found, Track) else sampled(as_curve(path, found))
 
 
 def as_curve(

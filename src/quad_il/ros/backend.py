@@ -22,6 +22,7 @@ from quad_il.formats.settings import write_yaml
 from quad_il.hardware.companion import Companion
 from quad_il.hardware.emulator.server import on_free_ports
 from quad_il.ros import messages, topics
+from quad_il.ros.discovery import DISCOVERY_TIME, find_rival
 from quad_il.ros.drone_port import DronePort
 from quad_il.ros.node import ERROR, OK, Node
 from quad_il.ros.real_graph import BackendSettings
@@ -33,7 +34,6 @@ from quad_il.safety.preflight import check_marks, load_positioning
 
 _POLL_PERIOD = 0.004  # s
 _TICK_SLACK = 0.025  # s for which a tick waits for the next state, so that it carries a fresh one
-_DISCOVERY_TIME = 1.0  # s for DDS to show who else is there
 _DECKS = {Deck.FLOW: "flow", Deck.LIGHTHOUSE: "lighthouse", None: "mocap"}
 
 
@@ -114,7 +114,7 @@ class BackendNode(Node[BackendSettings]):
         self.companions.append(Companion(command, self.folder / "emulator.log"))
 
     def _connect_when_clear(self) -> None:
-        if self.now() - self._began < _DISCOVERY_TIME:
+        if self.now() - self._began < DISCOVERY_TIME:
             return
         if self.settings.emulate and "is listening on" not in self.companions[0].output:
             if self.companions[0].has_ended:
@@ -207,11 +207,9 @@ class BackendNode(Node[BackendSettings]):
 
     def _look_around(self) -> None:
         """Publish the batteries, and give way to anything else that claims to be these drones."""
+        if rival := find_rival(self, self._names):
+            self._end(Ending(rival))
         for index, drone in enumerate(self._names):
-            if self.count_publishers(topic := topics.of(drone, topics.ODOM)) > 1:
-                self._end(
-                    Ending(f"something else publishes {topic}. Stop it, or change ROS_DOMAIN_ID.")
-                )
             if self._mission and (state := self._mission.crafts[index].watch.telemetry):
                 self._port.publish_battery(
                     drone, round(self.now() * messages.NANOSECONDS), state.battery

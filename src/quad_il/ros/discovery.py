@@ -1,5 +1,6 @@
-"""How the recorder and the visualizer find a graph's topics, whatever drones it has."""
+"""What a node finds in its ROS domain: the graph's topics, and others that claim its drones."""
 
+from collections.abc import Iterable
 from typing import NamedTuple
 
 from rclpy.node import Node
@@ -7,6 +8,8 @@ from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
 from rclpy.topic_endpoint_info import TopicEndpointInfo
 
 from quad_il.ros import topics
+
+DISCOVERY_TIME = 1.0  # s for DDS to show who else is there
 
 
 class Found(NamedTuple):
@@ -42,3 +45,11 @@ def find_topics(node: Node, known: set[str]) -> list[Found]:
         if is_ours and name not in known and node.resolve_topic_name(name) == actual:
             found.append(Found(name, kind, node.get_publishers_info_by_topic(actual)))
     return found
+
+
+def find_rival(node: Node, drones: Iterable[str], is_publishing: bool = True) -> str | None:
+    """Why `node` must not speak for these drones, if something else publishes their state."""
+    for topic in (topics.of(drone, topics.ODOM) for drone in drones):
+        if node.count_publishers(topic) > is_publishing:
+            return f"something else publishes {topic}. Stop it, or change ROS_DOMAIN_ID"
+    return None

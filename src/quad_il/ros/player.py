@@ -14,12 +14,11 @@ from quad_il.evaluation.logs import Series
 from quad_il.evaluation.replays import REPLAY_FILE, save_replay
 from quad_il.formats.run_folder import join_run_folder
 from quad_il.ros import messages, qos, topics
+from quad_il.ros.discovery import DISCOVERY_TIME, find_rival
 from quad_il.ros.process import run_node
 from quad_il.ros.programmes import EscortProgramme, Programme, TrackingProgramme
 from quad_il.ros.replay_graph import PlayerSettings
 from quad_il.ros.stepping import SteppingNode
-
-_DISCOVERY_TIME = 1.0  # s for DDS to show who else is there
 
 
 class PlayerNode(SteppingNode[PlayerSettings]):
@@ -42,7 +41,7 @@ class PlayerNode(SteppingNode[PlayerSettings]):
         for topic in self._awaited:
             kind = WrenchStamped if is_tracking else DiagnosticArray
             self.create_subscription(kind, topic, partial(self._on_answer, topic), qos.RELIABLE)
-        self.create_wall_timer(_DISCOVERY_TIME, self._look_around)
+        self.create_wall_timer(DISCOVERY_TIME, self._look_around)
         self.start_stepping(messages.NANOSECONDS / np.median(np.diff(self._programme.stamps)))
 
     @property
@@ -99,10 +98,9 @@ class PlayerNode(SteppingNode[PlayerSettings]):
     def _look_around(self) -> None:
         if self.exit_status is not None:
             return
-        for drone in self._log.drones:
-            if self.count_publishers(topic := topics.of(drone, topics.ODOM)) > bool(self._outputs):
-                self.finish(f"something else publishes {topic}. Stop it, or change ROS_DOMAIN_ID")
-                return
+        if rival := find_rival(self, self._log.drones, is_publishing=bool(self._outputs)):
+            self.finish(rival)
+            return
         self._outputs = self._outputs or {
             topic: self.create_publisher(kind, topic, qos.RELIABLE)
             for topic, kind in self._programme.kinds.items()
