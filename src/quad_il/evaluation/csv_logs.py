@@ -12,7 +12,8 @@ from quad_il.formats import tracks
 from quad_il.formats.errors import InputError
 from quad_il.formats.run_folder import CONFIG, WRENCH_COLUMNS, in_order, read_metrics, read_outcome
 from quad_il.formats.settings import read_yaml
-from quad_il.formats.tables import Layout, Quantity, Table, read_table
+from quad_il.formats.table_headers import Layout, Quantity
+from quad_il.formats.tables import Table, read_table
 
 ROLE = re.compile(r"(quad|leader|follower\d*)\.csv")
 

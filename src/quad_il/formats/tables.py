@@ -9,7 +9,6 @@ import reprlib
 import unicodedata
 from array import array
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -17,32 +16,21 @@ import numpy as np
 from numpy.typing import NDArray
 
 from quad_il.formats.errors import InputError, reading
+from quad_il.formats.table_headers import (
+    COMMENT,
+    Column,
+    Header,
+    Layout,
+    as_decimal,
+    find_header,
+    locate_columns,
+)
 
 MAX_TABLE_BYTES = 2_000_000_000
 MAX_LINES_ABOVE_HEADER = 100
 MAX_WORDS = 100  # different ones in a column
 
-_SEPARATORS = ",;\t| "
-_COMMENT = re.compile(r"%|//|#(?![A-Z/0]+[!?]|N/A|##)")  # "#DIV/0!" is a spreadsheet's broken cell
-_UNIT_SUFFIX = re.compile(
-    r"(.+?)\s*(?:[(\[]\s*(.+?)\s*[)\]]|[_ /](s|sec|ms|us|ns|m|cm|mm|rad|deg|degrees))"
-)
 _GROUPED = re.compile(r"[-+]?[1-9]\d{0,2}([.,])\d{3}")  # a decimal, or a number in the thousands
-
-
-class Quantity(NamedTuple):
-    names: tuple[str, ...]  # without case, spaces or punctuation, in order of preference
-    units: Mapping[str, float] | None  # factors to SI; None for a column of words
-    may_lack: bool = False  # whether a cell may be empty or NaN
-
-
-@dataclass(frozen=True)
-class Layout:
-    """One kind of table."""
-
-    required: Mapping[str, Quantity]
-    optional: Mapping[str, Quantity] = field(default_factory=dict)
-    bare: tuple[str, ...] = ()  # its columns in a file without a header, where that is customary
 
 
 class Table(NamedTuple):
@@ -50,20 +38,6 @@ class Table(NamedTuple):
     columns: dict[str, NDArray[Any]]  # SI units, or lower-case words
     lines: NDArray[np.int64]  # each row's line in the file
     unread: list[str]  # the labels of the other columns
-
-
-class _Header(NamedTuple):
-    layout: Layout
-    line: int  # the last one above the rows
-    separator: str
-    labels: list[str]
-
-
-class _Column(NamedTuple):
-    label: str  # as the file spells it
-    place: int
-    to_si: float
-    quantity: Quantity
 
 
 def read_table(
@@ -78,8 +52,8 @@ def read_table(
         path.open(encoding="utf-8-sig", errors="replace", newline="") as file,
     ):
         top = list(itertools.islice(file, MAX_LINES_ABOVE_HEADER))
-        header = _find_header(path, top, layouts, renamed or {}, remedy)
-        columns = _locate_columns(f"{path}, line {header.line}", header, renamed or {})
+        header = find_header(path, top, layouts, renamed or {}, remedy)
+        columns = locate_columns(f"{path}, line {header.line}", header, renamed or {})
         rows = itertools.chain(top[header.line :], file)
         lines, values = _RowReader(path, header, columns).read(rows)
     read = {column.place for column in columns.values()}
@@ -87,106 +61,8 @@ def read_table(
     return Table(header.layout, values, lines, unread)
 
 
-def split_label(label: str) -> tuple[str, str]:
-    """'Pos X (mm)' as ('posx', 'mm')."""
-    text = label[:100].strip().lower()
-    match = _UNIT_SUFFIX.fullmatch(text)
-    name, unit = (match[1], match[2] or match[3]) if match else (text, "")
-    return re.sub(r"[\W_]", "", name), unit
-
-
-def _spellings(key: str, quantity: Quantity, renamed: Mapping[str, str]) -> tuple[str, ...]:
-    return (split_label(renamed[key])[0],) if key in renamed else quantity.names
-
-
-def _splits(top: list[str]) -> Iterator[tuple[int, str, list[str]]]:
-    """Each line's number and cells, under each separator."""
-    for number, line in enumerate(top, start=1):
-        text = line.replace("\0", "\ufffd").lstrip("#% ").rstrip()[: csv.field_size_limit()]
-        for separator in _SEPARATORS:
-            # A sentence such as "columns are t, x, y and z" is a title.
-            if separator != " " or not re.search(r"[;:]|,(?!\d)", text):
-                cells = next(csv.reader([text], delimiter=separator, skipinitialspace=True), [])
-                yield number, separator, cells
-
-
-def _find_header(
-    path: Path, top: list[str], layouts: Sequence[Layout], renamed: Mapping[str, str], remedy: str
-) -> _Header:
-    above: list[tuple[int, str, list[str], list[str]]] = []
-    bare = None
-    for number, separator, cells in _splits(top):
-        filled = "\0".join(cells).rstrip("\0 ").split("\0")
-        if len(filled) > 2 and all(_decimal(cell) is not None for cell in filled):
-            if _COMMENT.match(top[number - 1]):
-                continue
-            bare = number, separator, len(filled)
-            break
-        above.append((number, separator, cells, [split_label(cell)[0] for cell in cells]))
-
-    lacking = list(layouts[0].required)
-    for layout in layouts:
-        spellings = {key: _spellings(key, q, renamed) for key, q in layout.required.items()}
-        for number, separator, cells, names in above:
-            missing = [key for key in spellings if set(spellings[key]).isdisjoint(names)]
-            # NumPy and others write the header as a comment; then it starts with a known column.
-            is_remark = _COMMENT.match(top[number - 1]) and not any(
-                set(names[:1]) & set(known) for known in spellings.values()
-            )
-            if not missing and not is_remark:
-                return _Header(layout, number, separator, cells)
-            if 0 < len(missing) < min(len(lacking), len(spellings)):
-                lacking = missing
-
-    if bare and not renamed and len(lacking) == len(layouts[0].required):
-        number, separator, width = bare
-        # A row of as many words above the numbers is a header, in a language that is not known.
-        is_named = any(
-            used == separator and sum(map(bool, names)) == width and not _COMMENT.match(top[n - 1])
-            for n, used, _, names in above
-        )
-        for layout in layouts:
-            if len(layout.bare) == width and not is_named:
-                return _Header(layout, number - 1, separator, list(layout.bare))
-    wanted = ", ".join(renamed.get(key, key) for key in lacking[:8])
-    raise InputError(
-        f"{path}: no header row names the column{'s' * (len(lacking) > 1)} {wanted}. {remedy}"
-    )
-
-
-def _locate_columns(place: str, header: _Header, renamed: Mapping[str, str]) -> dict[str, _Column]:
-    names, units = zip(*map(split_label, header.labels), strict=True)
-    taken = {split_label(label)[0] for label in renamed.values()}
-    columns = {}
-    for key, quantity in {**header.layout.required, **header.layout.optional}.items():
-        free = set(names) if key in renamed or key in header.layout.required else set(names) - taken
-        name = next((name for name in _spellings(key, quantity, renamed) if name in free), None)
-        if name is None and key in renamed:
-            raise InputError(f"{place}: no column is named '{renamed[key]}'. Check the spelling.")
-        if name is None:
-            continue
-        if names.count(name) > 1:
-            raise InputError(f"{place}: two columns are named '{name}'. Rename one.")
-        index, known = names.index(name), quantity.units or {}
-        unit = split_label(renamed.get(key, ""))[1] or units[index]
-        if unit and unit not in known:
-            raise InputError(
-                f"{place}: the unit of column '{header.labels[index]}' is not known. "
-                + (f"Use one of {', '.join(known)}." if known else "Leave it out.")
-            )
-        columns[key] = _Column(header.labels[index].strip(), index, known.get(unit, 1.0), quantity)
-    return columns
-
-
-def _decimal(cell: str) -> float | None:
-    try:
-        return float(cell.replace(",", ".").replace("\N{MINUS SIGN}", "-"))
-    except ValueError:
-        return None
-
-
 class _RowReader:
-    def __init__(self, path: Path, header: _Header, columns: dict[str, _Column]) -> None:
+    def __init__(self, path: Path, header: Header, columns: dict[str, Column]) -> None:
         self._path, self._header = path, header
         self._numeric = {key: c for key, c in columns.items() if c.quantity.units is not None}
         self._worded = {key: c for key, c in columns.items() if key not in self._numeric}
@@ -214,7 +90,7 @@ class _RowReader:
                     self._note_marks(line, cells)
                 if len(cells) > width and (beyond := "".join(cells[width:]).strip()):
                     self._refuse_unless_comment(line, beyond, len(cells))
-                if places[0] and _COMMENT.match(cells[0]) and header.labels[0].strip():
+                if places[0] and COMMENT.match(cells[0]) and header.labels[0].strip():
                     continue
                 lines.append(line)
                 values.extend(numbers)
@@ -244,11 +120,11 @@ class _RowReader:
     def _holds_no_data(self, cells: list[str]) -> bool:
         """An empty row, a comment, or the header again where two files were joined."""
         text = "".join(cells).strip()
-        return not text or bool(_COMMENT.match(text)) or cells == self._header.labels
+        return not text or bool(COMMENT.match(text)) or cells == self._header.labels
 
-    def _number(self, line: int, cells: list[str], column: _Column) -> float:
+    def _number(self, line: int, cells: list[str], column: Column) -> float:
         cell = _cell(cells, column)
-        if (number := _decimal(cell.partition(" #")[0])) is not None:
+        if (number := as_decimal(cell.partition(" #")[0])) is not None:
             return number
         if column.quantity.may_lack and not cell:
             return math.nan
@@ -256,7 +132,7 @@ class _RowReader:
         raise self._fault(line, found, "Give a plain number, or delete the row")
 
     def _refuse_unless_comment(self, line: int, beyond: str, count: int) -> None:
-        if not _COMMENT.match(beyond):
+        if not COMMENT.match(beyond):
             raise self._fault(
                 line,
                 f"{count} values stand under {len(self._header.labels)} column names",
@@ -291,5 +167,5 @@ def _word(cell: str) -> str:
     return re.sub(r"[\s-]+", "_", unicodedata.normalize("NFKC", cell).lower().strip(" .,;:!'\"`*"))
 
 
-def _cell(cells: list[str], column: _Column) -> str:
+def _cell(cells: list[str], column: Column) -> str:
     return cells[column.place].strip() if column.place < len(cells) else ""

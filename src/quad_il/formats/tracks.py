@@ -9,7 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from quad_il.formats.errors import InputError
-from quad_il.formats.tables import Layout, Quantity, Table, read_table, split_label
+from quad_il.formats.table_headers import Layout, Quantity, split_label
+from quad_il.formats.tables import Table, read_table
 
 Floats = NDArray[np.float64]
 
