@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from rosbags.rosbag2 import CompressionFormat, CompressionMode, Reader, StoragePlugin
+from scipy.spatial.transform import Rotation
 
 from foreign_bags import STORE, circle, make, odometry, pose, transforms, write_bag
 from quad_il.evaluation.sources import read_log
@@ -127,6 +128,27 @@ def test_tf_is_followed_to_its_root(tmp_path):
     assert log.motion("cf1")["position"] == pytest.approx(np.column_stack([10 - y, x, z]))
     with pytest.raises(InputError, match="or a frame: /tf:cf1"):
         positions(tmp_path / "bag", mine="/tf:cf9")
+
+
+def test_a_body_that_motion_capture_lost_for_a_moment_is_still_followed(tmp_path):
+    tilt, turn = Rotation.random(2, random_state=0)
+    attitudes = [turn.as_quat()] * len(TIMES)
+    attitudes[50], attitudes[51] = [np.nan] * 4, [0] * 4
+    messages = [("/tf_static", 0, transforms(0, ("world", "mocap", (0, 0, 0), tilt.as_quat())))]
+    for t, attitude in zip(TIMES, attitudes, strict=True):
+        messages.append(("/tf", t, transforms(t, ("mocap", "cf1", circle(t), attitude))))
+    motion = read_log(write_bag(tmp_path / "bag", messages), {}, {}).motion("cf1")
+    assert motion["position"] == pytest.approx(tilt.apply(PLACES))
+    assert motion["attitude"][0] == pytest.approx((tilt * turn).as_quat())
+
+
+@pytest.mark.parametrize("content", [b"", b"rosbag2_bagfile_information:\n\tversion", bytes(99)])
+def test_broken_metadata_costs_a_note_and_not_the_flight(tmp_path, content):
+    our_bag(tmp_path / "bag", "sqlite3").close()
+    (tmp_path / "bag" / "metadata.yaml").write_bytes(content)
+    log = read_log(tmp_path / "bag", {}, {})
+    assert np.array_equal(log.motion("cf1")["position"], PLACES)
+    assert "metadata.yaml cannot be read" in log.notes[0]
 
 
 def test_a_bag_without_a_flight_names_what_it_holds(tmp_path):

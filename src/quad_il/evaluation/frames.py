@@ -7,6 +7,7 @@ import numpy as np
 from quad_il.compute.records import from_array, to_array
 from quad_il.evaluation.logs import Series
 from quad_il.flight.geometry import Quat, Vec3, to_world
+from quad_il.flight.references import Array
 from quad_il.formats.bag_messages import Columns
 
 _DEEPEST = 32
@@ -47,12 +48,16 @@ def _name(frame: bytes) -> str:
 
 
 def _in_root(track: Series, parents: list[Series]) -> Series:
-    from scipy.spatial.transform import Rotation  # slow to import
-
     position, attitude = track["position"], track["attitude"]
     for parent in parents:
         turn = parent.latest("attitude", track.stamp, parent["attitude"][0])
         shift = parent.latest("position", track.stamp, parent["position"][0])
         position = shift + to_array(to_world(from_array(Quat, turn), from_array(Vec3, position)))
-        attitude = (Rotation.from_quat(turn) * Rotation.from_quat(attitude)).as_quat()
+        attitude = _product(turn, attitude)
     return Series(track.stamp, {"position": position, "attitude": attitude})
+
+
+def _product(first: Array, second: Array) -> Array:
+    """Of (rows, 4) quaternions. scipy would refuse the NaN or zeros of a body that was lost."""
+    (u, a), (v, b) = (np.hsplit(each, [3]) for each in (first, second))
+    return np.hstack([a * v + b * u + np.cross(u, v), a * b - (u * v).sum(axis=1, keepdims=True)])

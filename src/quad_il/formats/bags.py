@@ -62,7 +62,7 @@ class BagReader:
         self.path = path.parent if path.name == METADATA else path
         self.topics: set[Topic] = set()
         self.notes: list[str] = []
-        self._files = _storage_files(self.path) if self.path.is_dir() else [self.path]
+        self._files = _storage_files(self.path, self.notes) if self.path.is_dir() else [self.path]
 
     def records(self, is_wanted: Callable[[Topic], bool]) -> Iterator[Record]:
         """In the order in which they were written."""
@@ -125,7 +125,7 @@ class BagReader:
 _MCAP_FAULTS = (struct.error, ValueError, RuntimeError, OverflowError, MemoryError)
 
 
-def _storage_files(folder: Path) -> list[Path]:
+def _storage_files(folder: Path, notes: list[str]) -> list[Path]:
     """In the order of their numbers. One that the metadata lists may not be missing."""
     files = {file.name: file for file in folder.iterdir() if _is_storage(file)}
     if (folder / METADATA).exists():
@@ -133,8 +133,9 @@ def _storage_files(folder: Path) -> list[Path]:
             metadata = read_yaml(folder / METADATA, _MAX_METADATA_BYTES)
             paths = metadata["rosbag2_bagfile_information"]["relative_file_paths"]
             listed = [Path(path).name for path in paths]
-        except (TypeError, KeyError):
+        except (InputError, TypeError, KeyError):
             listed = []
+            notes.append(f"{METADATA} cannot be read, so a missing file of the bag would not show.")
         for name in listed:
             if files.keys().isdisjoint({name, name.removesuffix(".zstd")}):
                 raise InputError(
