@@ -52,10 +52,12 @@ def test_usual_spellings_read_alike(tmp_path, paper, text):
         (with_mass(ALIAS_BOMB), "'mass' is"),
         (PAPER.replace("0.02636", "0"), "'inertia.3' is 0"),
         (PAPER.replace("format_version: 1", "format_version: 2"), "'format_version' is 2"),
+        (with_mass("mass:"), "'mass' is empty"),
+        (with_mass("mass:\N{NO-BREAK SPACE}1.4"), "line 3 has a no-break space"),
         ("", "key: value"),
         ("#" * 300_000, "over the limit"),
     ],
-    ids=range(17),
+    ids=range(19),
 )
 def test_a_fault_is_named_with_its_place(tmp_path, text, message):
     with pytest.raises(InputError, match=f"mine.yaml.*{message}"):

@@ -15,6 +15,7 @@ from quad_il.formats.errors import InputError, reading
 SHIPPED = Path(__file__).parents[1] / "config"
 MAX_YAML_BYTES = 250_000
 MAX_YAML_DEPTH = 32
+_NO_BREAK_SPACE = "\N{NO-BREAK SPACE}".encode()  # text copied from a web page has them
 
 Seed = Annotated[int, Field(ge=0, lt=2**32, description="the same seed gives the same result")]
 
@@ -85,7 +86,8 @@ def _explain(model: type[BaseModel], fault: Mapping[str, Any]) -> str:
     if not place:
         return "expected lines of 'key: value'. Check that this is the right file."
     requirement = fault["msg"].replace("Input", "It", 1)
-    return f"'{place}' is {reprlib.repr(fault['input'])}. {requirement}{meaning}."
+    given = "empty" if fault["input"] is None else reprlib.repr(fault["input"])
+    return f"'{place}' is {given}. {requirement}{meaning}."
 
 
 def overlay(base: Mapping[str, Any], top: Mapping[str, Any]) -> dict[str, Any]:
@@ -111,6 +113,9 @@ def read_yaml(path: Path, limit_bytes: int = MAX_YAML_BYTES) -> Any:
         mark = getattr(error, "problem_mark", None)
         place = f"{path}, line {mark.line + 1}" if mark else str(path)
         problem = str(getattr(error, "problem", None) or error).splitlines()[0]
+        if (pasted := content.find(_NO_BREAK_SPACE)) >= 0:
+            line = content.count(b"\n", 0, pasted) + 1
+            problem += f"; line {line} has a no-break space, which YAML does not take for a space"
         raise InputError(f"{place}: {problem}. Correct it, and save as UTF-8 YAML.") from None
 
 
