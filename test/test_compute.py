@@ -9,6 +9,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from quad_il.compute.compiling import compiled_sources
 from quad_il.compute.elementwise import sin_cos, tanh
 from quad_il.compute.lanes import pack, spread, unpack
 from quad_il.compute.records import field_names
@@ -62,3 +63,9 @@ print([part[-1].item() for part in flight.samples.state.rates])
         subprocess.check_output([sys.executable, "-c", program], env=cold) for _ in "12"
     )
     assert first == second
+
+
+def test_the_kernel_cache_depends_on_the_constants_that_kernels_use_and_not_on_the_nodes():
+    names = compiled_sources().keys()
+    assert {"safety.stage", "safety.limits", "formats.tracks", "compute.compiling"} <= names
+    assert not [name for name in names if name.startswith(("ros.", "cli."))]

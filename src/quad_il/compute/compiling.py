@@ -12,6 +12,7 @@ import hashlib
 import logging
 import operator
 import os
+import re
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeVar
@@ -32,6 +33,8 @@ INLINED = {**_ARITHMETIC, "forceinline": True, "no_cfunc_wrapper": True, "_nrt":
 # up after 100. The estimator's records have more fields.
 llvmlite.binding.set_option("quad_il", "--memory-check-merge-threshold=2000")
 
+_COMPILES = re.compile(rb"\n@(?:law|kernel)\b")
+_IMPORT = re.compile(rb"\nfrom quad_il\.(\w+\.\w+) import")
 _OPERATORS = {"__add__": operator.add, "__sub__": operator.sub, "__mul__": operator.mul}
 
 
@@ -80,14 +83,25 @@ def bound(compiled: Callable[..., Any], *arguments: Any) -> Callable[[], Any]:
 @functools.cache
 def cache_folder() -> Path:
     """A folder named after the compiled sources: numba misses edits to a callee's file."""
-    digest = hashlib.sha256()
-    for path in sorted(Path(__file__).parents[1].glob("*/*.py")):
-        source = path.read_bytes()
-        if b"quad_il.compute" in source:
-            digest.update(source)
-    user_cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
-    root = os.environ.get("NUMBA_CACHE_DIR") or user_cache / "quad_il"
-    return Path(root) / digest.hexdigest()[:16]
+    digest = hashlib.sha256(b"".join(compiled_sources().values()))
+    return Path(os.environ.get("NUMBA_CACHE_DIR") or user_cache()) / digest.hexdigest()[:16]
+
+
+def user_cache() -> Path:
+    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "quad_il"
+
+
+def compiled_sources() -> dict[str, bytes]:
+    """The modules with laws or kernels, and all that they import: constants are compiled in."""
+    files = sorted(Path(__file__).parents[1].glob("*/*.py"))
+    sources = {f"{path.parent.name}.{path.stem}": path.read_bytes() for path in files}
+    waiting = [name for name, source in sources.items() if _COMPILES.search(source)]
+    needed = set(waiting)
+    while waiting:
+        imported = {name.decode() for name in _IMPORT.findall(sources[waiting.pop()])}
+        waiting += (imported & sources.keys()) - needed
+        needed.update(waiting)
+    return {name: source for name, source in sources.items() if name in needed}
 
 
 class _CompileAnnouncer(event.Listener):

@@ -6,7 +6,6 @@ its own that connects and sends. Callers only ever touch the outbox.
 
 import logging
 import math
-import os
 import queue
 import struct
 import threading
@@ -16,6 +15,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
+from quad_il.compute.compiling import user_cache
 from quad_il.hardware import cflib_client
 from quad_il.hardware.outbox import REPEAT_INTERVAL, Command, Commands, Outbox
 from quad_il.safety.link import Deck, LinkError, LinkState, SupervisorBits, Telemetry
@@ -28,7 +28,7 @@ _SELF_CLEARING = ("kalman.resetEstimation",)
 
 
 def table_cache() -> Path:
-    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "quad_il" / "cflib"
+    return user_cache() / "cflib"
 
 
 class CflibLink(Commands):
