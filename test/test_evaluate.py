@@ -11,7 +11,8 @@ from PIL import Image
 
 from foreign_bags import circle, pose, write_bag
 from quad_il.evaluation.assessment import assess
-from quad_il.evaluation.log_figures import _envelope
+from quad_il.evaluation.figures import blank_figure
+from quad_il.evaluation.log_figures import _envelope, _space
 from quad_il.evaluation.logs import Curve
 from quad_il.evaluation.sources import read_log
 from quad_il.formats.errors import InputError
@@ -140,3 +141,12 @@ def test_a_real_crazyflies_log_is_scored_where_it_had_a_setpoint():
     target = np.column_stack([table[f"sp_ctrltarget_{axis}"] for axis in "xyz"])
     error = (np.column_stack([table[f"p{axis}"] for axis in "xyz"]) - target)[target.any(axis=1)]
     assert metrics_of(file)["rmse_m"] == pytest.approx(np.sqrt((error**2).sum(axis=1).mean()))
+
+
+@pytest.mark.parametrize("corner", [(4, 2, 1.5), (2, 2, 3), (13, 1, 1), (200, 200, 150)])
+def test_no_label_of_the_paths_in_space_is_cut_off(corner):
+    with blank_figure(3.5, 3.2) as drawing:
+        axes = _space(drawing, np.array([(0, 0, 0), corner]) - [1, 1, 0])
+        drawing.draw_without_rendering()
+        for axis in axes.xaxis, axes.yaxis, axes.zaxis:
+            assert all(drawing.bbox.contains(*p) for p in axis.label.get_window_extent().corners())

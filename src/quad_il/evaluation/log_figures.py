@@ -15,6 +15,7 @@ from quad_il.evaluation.assessment import Assessment
 from quad_il.evaluation.figures import BLUE, GREEN, GREY, ORANGE, RED, blank_figure, series_colour
 from quad_il.evaluation.logs import Curve
 from quad_il.evaluation.summary import printable
+from quad_il.flight.references import Array
 
 _COLUMN, _PAGE = 3.5, 7.0  # inches
 _MOST_POINTS = 3000  # of a curve against time
@@ -42,11 +43,8 @@ def draw_run(folder: Path, run: Assessment) -> dict[str, Path]:
     colours = {drone: series_colour(number) for number, drone in enumerate(run.paths)}
     references = list(run.references.values())
     with sheet.figure("paths_3d", "Paths", _COLUMN, 3.2) as drawing:
-        drawing.set_layout_engine("none")
-        axes = drawing.add_axes((0, 0.04, 0.92, 0.88), projection="3d")
-        _paths(axes, run.paths, references, colours, 3)
         places = [_strided(curve).values for curve in (*run.paths.values(), *references)]
-        frame_in_space(axes, np.concatenate(places), zoom=0.92)
+        _paths(_space(drawing, np.concatenate(places)), run.paths, references, colours, 3)
     with sheet.figure("paths_above", "Paths from above", _COLUMN, 3.2) as drawing:
         _paths(drawing.subplots(), run.paths, references, colours, 2)
     with sheet.figure("heights", "Heights", _PAGE, 2) as drawing:
@@ -143,6 +141,14 @@ class _Sheet:
             drawing.savefig(path, metadata={"Date": None})
             drawing.set_layout_engine(None)  # the layout stands, and takes half the time
             drawing.savefig(path.with_suffix(".pdf"), metadata={"CreationDate": None})
+
+
+def _space(drawing: Figure, places: Array) -> Any:
+    """Three-dimensional axes, placed by hand: no layout engine counts their labels."""
+    drawing.set_layout_engine("none")
+    axes = drawing.add_axes((0, 0.11, 0.8, 0.8), projection="3d")
+    frame_in_space(axes, places, zoom=0.92)
+    return axes
 
 
 def _paths(
