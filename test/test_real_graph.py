@@ -1,9 +1,11 @@
 """Faults before and in flight, over real cflib and real DDS. test_mission.py has many more."""
 
 import json
+import os
 import signal
 import subprocess
 import sys
+import termios
 
 import numpy as np
 import pytest
@@ -74,6 +76,8 @@ def test_a_signal_to_every_process_lands_everyone(tmp_path, signals):
             flight.graph.signal_all(number)
             until(lambda: "Landing" in flight.graph.log("cflib_backend"))
         assert flight.ending() == "interrupted"
+        assert 0.15 < flight.metrics["max_touchdown_speed"] < 0.5
+        assert "quad-il call start" not in flight.graph.log("cflib_backend")  # it has autostart
 
 
 @pytest.mark.parametrize(
@@ -112,6 +116,7 @@ def test_a_blocked_send_does_not_keep_the_other_drone_from_landing(tmp_path):
         flight.until_aloft()
         flight.sabotage()
         assert flight.ending(unreachable=["follower"]) == "follower: a send to it is blocked"
+        assert "Warning" not in flight.graph.log("cflib_backend")  # though cflib turned them on
 
 
 @pytest.mark.parametrize(
@@ -212,3 +217,23 @@ def test_in_one_process_a_node_that_raises_still_lets_the_backend_land(tmp_path)
     truth = json.loads((tmp_path / "run" / "emulator" / "metrics.json").read_text())
     assert truth["motors_ran"]
     assert not any(truth[key] for key in ("airborne", "locked", "crashed"))
+
+
+def test_a_terminal_that_is_paused_with_ctrl_s_does_not_hold_up_the_landing(tmp_path):
+    master, terminal = os.openpty()
+    prelude = f"import os; os.dup2(os.open({os.ttyname(terminal)!r}, os.O_WRONLY | os.O_NOCTTY), 2)"
+    with (
+        os.fdopen(master),
+        os.fdopen(terminal),
+        real_flight(tmp_path, preludes={"cflib_backend": prelude}) as flight,
+    ):
+        flight.until_aloft()
+        termios.tcflow(terminal, termios.TCOOFF)
+        flight.graph.nodes["supervisor"].kill()
+        try:
+            until(
+                lambda: not any(d.firmware.supervisor.flying for d in flight.room.drones.values())
+            )
+        finally:
+            termios.tcflow(terminal, termios.TCOON)
+        assert "the supervisor is silent" in flight.ending()

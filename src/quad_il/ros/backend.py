@@ -14,6 +14,7 @@ from quad_il.escort.settings import TICK
 from quad_il.evaluation.escort_diary import EscortDiary
 from quad_il.evaluation.summary import failed
 from quad_il.flight.geometry import ORIGIN
+from quad_il.flight.references import Array
 from quad_il.flight.sensors import Observation
 from quad_il.formats.fleet import Fleet, Robot, load_fleet
 from quad_il.formats.run_folder import add_metrics, join_run_folder
@@ -21,18 +22,18 @@ from quad_il.formats.settings import write_yaml
 from quad_il.hardware.companion import Companion
 from quad_il.hardware.emulator.server import on_free_ports
 from quad_il.ros import messages, topics
+from quad_il.ros.discovery import DISCOVERY_TIME, find_rival
 from quad_il.ros.drone_port import DronePort
 from quad_il.ros.node import ERROR, OK, Node
 from quad_il.ros.real_graph import BackendSettings
 from quad_il.safety.craft import Craft
 from quad_il.safety.link import Deck, Link, LinkError
 from quad_il.safety.mission import Mission
-from quad_il.safety.orders import HEARTBEAT_TIMEOUT, INTERRUPTED, Ending, Status
+from quad_il.safety.orders import EMERGENCY, HEARTBEAT_TIMEOUT, INTERRUPTED, Ending, Status
 from quad_il.safety.preflight import check_marks, load_positioning
 
 _POLL_PERIOD = 0.004  # s
 _TICK_SLACK = 0.025  # s for which a tick waits for the next state, so that it carries a fresh one
-_DISCOVERY_TIME = 1.0  # s for DDS to show who else is there
 _DECKS = {Deck.FLOW: "flow", Deck.LIGHTHOUSE: "lighthouse", None: "mocap"}
 
 
@@ -62,6 +63,7 @@ class BackendNode(Node[BackendSettings]):
         self._diary = EscortDiary(self._limits, settings.by_policy, settings.vocabulary())
         self._latencies: list[tuple[float, float]] = []
         self._tick_states: dict[int, tuple[float, float]] = {}  # when its newest and oldest came
+        self._unlogged: tuple[float, Array, bool] | None = None  # time, motion, whether scored
         self._ordered = -1
         self._has_started = False
         self._reported: Status | None = None
@@ -112,7 +114,7 @@ class BackendNode(Node[BackendSettings]):
         self.companions.append(Companion(command, self.folder / "emulator.log"))
 
     def _connect_when_clear(self) -> None:
-        if self.now() - self._began < _DISCOVERY_TIME:
+        if self.now() - self._began < DISCOVERY_TIME:
             return
         if self.settings.emulate and "is listening on" not in self.companions[0].output:
             if self.companions[0].has_ended:
@@ -138,6 +140,7 @@ class BackendNode(Node[BackendSettings]):
         now = self.now()
         fresh = mission.look()
         mission.step(now)
+        self._has_started |= mission.status is Status.ACTIVE
         for index in fresh:
             watch = mission.crafts[index].watch
             self._port.publish_odometry(
@@ -151,6 +154,7 @@ class BackendNode(Node[BackendSettings]):
             self._announce(mission)
 
     def _tick(self, now: float, mission: Mission) -> None:
+        self._log_tick(mission)
         stamp = round(now * messages.NANOSECONDS)
         for drone in self._names:
             self._port.publish_tick(drone, stamp, mission.status)
@@ -159,20 +163,26 @@ class BackendNode(Node[BackendSettings]):
             received = [state.received for state in states if state]
             self._tick_states = {stamp: (max(received), min(received))}
             motion = np.array([flatten(_motion(craft)) for craft in mission.crafts])
-            is_scored = mission.status is Status.ACTIVE
-            self._diary.add(now, motion, mission.command, self._port.remarks, is_scored)
+            self._unlogged = now, motion, mission.status is Status.ACTIVE
+
+    def _log_tick(self, mission: Mission) -> None:
+        """A tick is logged when it is over, with the nodes' answers to it."""
+        if self._unlogged:
+            (then, motion, is_scored), self._unlogged = self._unlogged, None
+            self._diary.add(then, motion, mission.command, self._port.remarks, is_scored)
 
     def _announce(self, mission: Mission) -> None:
-        if mission.status is Status.READY:
+        if mission.status is Status.READY and self.settings.autostart:
+            self.report(OK, "Ready. Stand clear: the drones take off by themselves.")
+        elif mission.status is Status.READY:
             self.report(OK, f"Ready. Take off with `quad-il call start`, or call {topics.START}.")
         elif mission.status is Status.ACTIVE:
-            self._has_started = True
             self.report(OK, "Armed. Ctrl-C lands everyone.")
         elif mission.status is Status.LANDING and self._has_started and mission.ending:
-            self.report(
-                ERROR if mission.ending.aborted else OK, f"Landing: {mission.ending.reason}."
-            )
+            if (ending := mission.ending) is not EMERGENCY:
+                self.report(ERROR if ending.aborted else OK, f"Landing: {ending.reason}.")
         elif mission.status is Status.ENDED and mission.ending:
+            self._log_tick(mission)
             self._finish(mission.ending)
 
     def _is_current(self, stamp: int) -> bool:
@@ -188,20 +198,18 @@ class BackendNode(Node[BackendSettings]):
             self._latencies.append((self.now() - newest, self.now() - oldest))
 
     def _on_emergency(self, _: Trigger.Request, reply: Trigger.Response) -> Trigger.Response:
-        if self._mission:
-            self._mission.emergency(self.now())
-        else:
-            self._end(Ending("emergency stop"))
-        reply.success, reply.message = True, "motors off; restart each drone"
+        cut_off = self._mission.emergency(self.now()) if self._mission else []
+        self._end(EMERGENCY)
+        doubt = f", but it may not reach {', '.join(cut_off)}" if cut_off else ""
+        reply.success, reply.message = not cut_off, f"motors off{doubt}; restart each drone"
+        self.report(ERROR, f"Emergency stop: {reply.message}.")
         return reply
 
     def _look_around(self) -> None:
         """Publish the batteries, and give way to anything else that claims to be these drones."""
+        if rival := find_rival(self, self._names):
+            self._end(Ending(rival))
         for index, drone in enumerate(self._names):
-            if self.count_publishers(topic := topics.of(drone, topics.ODOM)) > 1:
-                self._end(
-                    Ending(f"something else publishes {topic}. Stop it, or change ROS_DOMAIN_ID.")
-                )
             if self._mission and (state := self._mission.crafts[index].watch.telemetry):
                 self._port.publish_battery(
                     drone, round(self.now() * messages.NANOSECONDS), state.battery
