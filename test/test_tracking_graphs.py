@@ -14,9 +14,12 @@ from trajectory_msgs.msg import MultiDOFJointTrajectory
 from quad_il.compute.records import flatten
 from quad_il.control.controllers import ExpertController
 from quad_il.control.policy import load_policy
+from quad_il.control.rollout import fly
+from quad_il.flight.conditions import Conditions
 from quad_il.flight.geometry import Quat, Vec3
 from quad_il.flight.references import Setpoint
 from quad_il.flight.sensors import Observation
+from quad_il.flight.shapes import figure_eight
 from quad_il.formats.run_folder import read_metrics
 from quad_il.formats.settings import SHIPPED, write_yaml
 from quad_il.learning.recipe import load_recipe
@@ -54,6 +57,22 @@ def test_a_reference_survives_its_message():
     target = Setpoint(Vec3(1, 2, 3), Vec3(4, 5, 6), Vec3(7, 8, 9), yaw=-2.5, yaw_rate=0.3)
     message = messages.write_reference(messages.new_reference("quad"), target, 0)
     assert flatten(messages.read_reference(message)) == pytest.approx(flatten(target), abs=1e-6)
+
+
+def test_jerk_and_snap_survive_a_message_that_has_no_field_for_them():
+    target = Setpoint(*(Vec3(n, -2 * n, n + 0.5) for n in (1.0, 3.0, 5.0, 20.0, 70.0)))
+    message = messages.write_reference(messages.new_reference("quad", True), target, 0)
+    assert flatten(messages.read_reference(message)) == pytest.approx(flatten(target), rel=1e-4)
+
+
+def test_an_agile_policy_flies_the_batchs_flight(quad_il, tmp_path):
+    words = ["controller:=agile_paper", "reference:=figure8", "mass_factor:=1.2", "duration:=3"]
+    quad_il("run", "sim_track", "lockstep:=true", "out:=run", *words)
+    policy, log = load_policy("agile_paper"), read_log(tmp_path / "run")
+    world = Conditions(mass_factor=1.2)
+    batch = fly(policy.airframe, figure_eight(), 3, policy=policy, conditions=world).samples
+    for axis, expected in zip("xyz", batch.state.position, strict=True):
+        assert log[axis] == pytest.approx(expected[:, 0], abs=5e-4)
 
 
 def test_lockstep_repeats_exactly_loses_no_step_and_matches_the_batch(quad_il, tmp_path):
