@@ -22,6 +22,7 @@ from rclpy.duration import Duration
 from std_srvs.srv import Empty
 
 from quad_il.formats.fleet import load_fleet
+from quad_il.ros.process import start_ros
 
 
 def serve(node, robot, cf, kind):
@@ -71,7 +72,7 @@ def serve(node, robot, cf, kind):
 
 def main(fleet, kind):
     cflib.crtp.init_drivers()
-    rclpy.init()
+    start_ros([])
     node = rclpy.create_node("crazyflie_server", allow_undeclared_parameters=True)
     drones = {}
     for robot in load_fleet(Path(fleet)).robots.values():

@@ -20,6 +20,8 @@ HOP = [{"hover": 1.5}, {"move": {"by": [0.6, 0, 0]}}, {"land": {"speed": 0.4}}]
 
 # Preludes that break a node's process once the file `sabotage` exists.
 _SABOTAGED = "import os; sabotaged = lambda: os.path.exists({trigger!r})\n"
+# The patient clock does not wait for the threads of DDS.
+_AWAITS_SERVER = "from quad_il.ros import crazyswarm2_backend as b; b._NO_SERVER_AFTER = 120"
 SENDS_NAN = """
 from quad_il.ros import messages
 sound = messages.velocity_message
@@ -110,7 +112,7 @@ def real_flight(
         given |= {"fleet": folder / "fleet.yaml", "leader": folder / "leader.yaml"}
         shared = _SABOTAGED.format(trigger=str(folder / "sabotage"))
         shared += "" if real_time else clock.prelude
-        preludes = {"*": shared} | (preludes or {})
+        preludes = {"*": shared, "crazyswarm2_backend": _AWAITS_SERVER} | (preludes or {})
         graph = stack.enter_context(Processes("escort_real", folder / "run", given, preludes))
         clock.processes += graph.nodes.values()
         yield RealFlight(graph, room, graph.nodes[f"{backend}_backend"])

@@ -87,6 +87,10 @@ class BackendNode(Node[BackendSettings]):
     def open_links(self, robots: list[Robot]) -> list[Link]:
         """Begin to connect, without blocking. May raise `LinkError`."""
 
+    def has_seen_enough(self, waited: float) -> bool:
+        """Whether DDS has had the time to show who else is there."""
+        return waited >= DISCOVERY_TIME
+
     def release(self) -> None:
         """Block until the links have let go. The drones are down, or nothing more can be done."""
 
@@ -114,7 +118,7 @@ class BackendNode(Node[BackendSettings]):
         self.companions.append(Companion(command, self.folder / "emulator.log"))
 
     def _connect_when_clear(self) -> None:
-        if self.now() - self._began < DISCOVERY_TIME:
+        if not self.has_seen_enough(self.now() - self._began):
             return
         if self.settings.emulate and "is listening on" not in self.companions[0].output:
             if self.companions[0].has_ended:

@@ -14,6 +14,7 @@ from quad_il.ros.process import run_node
 from quad_il.safety.link import TELEMETRY_RATE, Link, LinkError, LinkState
 from quad_il.safety.preflight import flight_parameters
 
+_NO_SERVER_AFTER = 3.5  # s; Fast DDS may show one only at its next announcement, every 3 s
 _ASK_TO_LOG_AFTER = 1.0  # s
 _LOG_PATIENCE = 4.0  # s from a drone's services to its first telemetry
 # A radio link reports an absent drone itself, and the server then exits; but a first connection
@@ -32,6 +33,11 @@ class Crazyswarm2BackendNode(BackendNode):
         self._since: dict[str, float] = {}  # when each thing was first seen
         self._server_file = self.folder / "crazyflies.yaml"
         self.create_wall_timer(0.02, self._poll_links)
+
+    def has_seen_enough(self, waited: float) -> bool:
+        """Beside a server that was overlooked, a second one would fight for the radio."""
+        is_settled = self._server_is_running() or waited >= _NO_SERVER_AFTER
+        return is_settled and super().has_seen_enough(waited)
 
     def open_links(self, robots: list[Robot]) -> list[Link]:
         self._write_server_file(robots)
