@@ -1,4 +1,4 @@
-"""`escort_real` with a process per node, real DDS, real cflib, and software drones."""
+"""`escort_real` across processes, with real DDS, real cflib, and software drones."""
 
 import subprocess
 import sys
@@ -92,9 +92,13 @@ def real_flight(
     real_time=False,
     fleet=None,
     height=0.5,
+    alone=(),
     **arguments,
 ):
-    """With `server`, a kind of Crazyswarm2 server and the changes to its fleet file, join one."""
+    """With `server`, a kind of Crazyswarm2 server and the changes to its fleet file, join one.
+
+    The backend and the nodes in `alone` or `preludes` have processes of their own; with None, all.
+    """
     write_yaml(folder / "leader.yaml", {"height": height, "steps": steps})
     with ExitStack() as stack:
         clock = PatientClock(folder / "clock")
@@ -113,7 +117,10 @@ def real_flight(
         shared = _SABOTAGED.format(trigger=str(folder / "sabotage"))
         shared += "" if real_time else clock.prelude
         preludes = {"*": shared, "crazyswarm2_backend": _AWAITS_SERVER} | (preludes or {})
-        graph = stack.enter_context(Processes("escort_real", folder / "run", given, preludes))
+        alone = None if real_time or alone is None else [*alone, *preludes]
+        graph = stack.enter_context(
+            Processes("escort_real", folder / "run", given, preludes, alone)
+        )
         clock.processes += graph.nodes.values()
         yield RealFlight(graph, room, graph.nodes[f"{backend}_backend"])
 

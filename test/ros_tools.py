@@ -20,24 +20,35 @@ from quad_il.ros.graphs import GRAPHS
 class Processes:
     """A graph with one process per node, as a launch file starts it.
 
-    `preludes` are lines of Python, by node or "*" for all, that its process runs first.
+    `preludes` are lines of Python, by node or "*" for all, that its process runs first. With
+    `alone`, a list of nodes, the other expendable ones share a process, which starts sooner.
     """
 
-    def __init__(self, graph, folder, arguments, preludes=None):
+    def __init__(self, graph, folder, arguments, preludes=None, alone=None):
         given = {name: str(value) for name, value in arguments.items()}
         self.folder, plans = GRAPHS[graph].prepare({**given, "out": str(folder)})
-        self.nodes, self._logs = {}, {}
+        self.nodes, self._logs, self._preludes, shared = {}, {}, preludes or {}, []
         for plan in plans:
             node = plan.name or plan.executable
+            if alone is not None and plan.expendable and not plan.apart and node not in alone:
+                shared.append(plan)
+                continue
             parameters = folder.with_name(f"{folder.name}-{node}.yaml")
             write_yaml(parameters, {"/**": {"ros__parameters": dict(plan.parameters)}})
-            prelude = "\n".join((preludes or {}).get(name, "") for name in ("*", node))
-            program = f"{prelude}\nfrom quad_il.ros.{plan.executable} import main; main()"
-            command = [sys.executable, "-c", program, *plan.remapping_arguments]
-            command += ["--params-file", parameters]
-            self._logs[node] = parameters.with_suffix(".log")
-            with self._logs[node].open("w") as log:
-                self.nodes[node] = subprocess.Popen(command, stdout=log, stderr=log)
+            program = f"from quad_il.ros.{plan.executable} import main; main()"
+            self._start(node, program, *plan.remapping_arguments, "--params-file", parameters)
+        if shared:
+            program = (
+                f"from quad_il.ros.process import NodePlan, run_together\nrun_together({shared})"
+            )
+            self._start("shared", program)
+
+    def _start(self, node, program, *words):
+        prelude = "\n".join(self._preludes.get(name, "") for name in ("*", node))
+        command = [sys.executable, "-c", f"{prelude}\n{program}", *words]
+        self._logs[node] = self.folder.with_name(f"{self.folder.name}-{node}.log")
+        with self._logs[node].open("w") as log:
+            self.nodes[node] = subprocess.Popen(command, stdout=log, stderr=log)
 
     def log(self, node):
         return self._logs[node].read_text()

@@ -35,7 +35,10 @@ def until_ready(watcher):
 
 def test_it_waits_for_the_start_and_flies_a_mission_on_a_poor_link(tmp_path):
     faults = "all:loss=0.05", "all:delay=0.025", "all:loss=0.3,airborne=1"
-    with real_flight(tmp_path, *faults, steps=HOP, autostart=False) as flight, probe() as watcher:
+    with (
+        real_flight(tmp_path, *faults, steps=HOP, autostart=False, alone=None) as flight,
+        probe() as watcher,
+    ):
         until_ready(watcher)
         assert not flight.room.metrics()["motors_ran"]
         watcher.until(lambda: watcher.call(topics.START).success)
@@ -90,7 +93,7 @@ def test_a_signal_to_every_process_lands_everyone(tmp_path, signals):
     ],
 )
 def test_a_killed_node_lands_everyone(tmp_path, node, reason):
-    with real_flight(tmp_path) as flight:
+    with real_flight(tmp_path, alone=[node]) as flight:
         flight.until_aloft()
         flight.graph.nodes[node].kill()
         assert reason in flight.ending()
@@ -151,7 +154,7 @@ def test_when_one_drone_ignores_take_off_the_other_lands(tmp_path):
 
 def test_the_emergency_stop_waits_for_enter_and_needs_no_other_node(tmp_path):
     command = [sys.executable, "-m", "quad_il", "call", "emergency", "--on-enter"]
-    with real_flight(tmp_path, autostart=False) as flight, probe() as watcher:
+    with real_flight(tmp_path, autostart=False, alone=["supervisor"]) as flight, probe() as watcher:
         until_ready(watcher)
         button = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
         assert button.stdout.read(9) == b"Connected"
@@ -225,7 +228,7 @@ def test_a_terminal_that_is_paused_with_ctrl_s_does_not_hold_up_the_landing(tmp_
     with (
         os.fdopen(master),
         os.fdopen(terminal),
-        real_flight(tmp_path, preludes={"cflib_backend": prelude}) as flight,
+        real_flight(tmp_path, preludes={"cflib_backend": prelude}, alone=["supervisor"]) as flight,
     ):
         flight.until_aloft()
         termios.tcflow(terminal, termios.TCOOFF)
