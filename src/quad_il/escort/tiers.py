@@ -150,4 +150,4 @@ def _add_sway(leg: Array, share: float, settings: EscortSettings, rng: np.random
     periods, shifts = rng.uniform(*_SWAY_PERIODS, (3, 2)), rng.random((3, 2))
     waves = np.sin(2 * math.pi * (time / periods + shifts)).sum(axis=2)
     speed = min(math.hypot(*leg[0]), 0.5 * settings.leader_speed_max)
-    leg += waves * share * (speed + 0.08) * np.array([1, 1, 0.25])
+    leg += waves * share * (speed + 0.08) * np.array([1, 1, 0.4])

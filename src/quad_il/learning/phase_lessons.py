@@ -23,8 +23,8 @@ _ANY_SENSOR = Sensing(noise=(0, 0.02), delay=(0, 0.2), loss=0.1, floor_reading=(
 MOTION_CAPTURE = replace(_ANY_SENSOR, noise=(0, 0.001), delay=(0, 0.03), loss=0.01)
 ANY_LEADER = Tier(_ANY_SENSOR, deceptive=True, unsteady=True, gusts=0.5, acceleration=(0.7, 5.0))
 _MIXTURE: tuple[tuple[Tier, float], ...] = (
-    (TIERS["realistic"], 0.44),
-    (TIERS["hard"], 0.2),
+    (TIERS["realistic"], 0.48),
+    (TIERS["hard"], 0.16),
     (TIERS["thesis"], 0.03),
     (replace(TIERS["thesis"], sensing=replace(_ANY_SENSOR, noise=(0, 0.005), delay=(0, 0))), 0.02),
     (replace(TIERS["thesis"], sensing=replace(MOTION_CAPTURE, period=0.1)), 0.01),
