@@ -1,21 +1,20 @@
 """What is scored only for several followers, or for a leader that signals."""
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from quad_il.escort.calls import READING_TIME
-from quad_il.escort.formation import PLACE, Formation, Team
-from quad_il.escort.history import MOTION
 from quad_il.escort.machine import State
 from quad_il.escort.settings import EscortSettings, Phase
 from quad_il.escort.signals import FIRST_GESTURE, NO_SIGNAL
 from quad_il.escort.simulation import EscortLog
+from quad_il.escort.slots import true_places
 from quad_il.evaluation.phases import EARLY
 from quad_il.flight.references import Array
 from quad_il.safety.limits import GROUND_HEIGHT
-from quad_il.safety.plane import Codes, Flags
+from quad_il.safety.plane import Flags
 from quad_il.safety.stage import Intervention
 
 _LATE_READING = 2.0  # s after a gesture, in which a response is still an answer to it
@@ -67,24 +66,12 @@ def signal_metrics(scores: Sequence[SignalScore | None]) -> dict[str, int]:
     return dict(zip(SignalScore._fields, map(sum, zip(*known, strict=True)), strict=False))
 
 
-def true_goals(motion: Array, phase: Codes, settings: EscortSettings) -> Any:
-    """(rows, followers) m from the leader, as x + iy: the places that the true flight gives."""
-    shape = len(motion), motion.shape[1] - 1
-    places, leaders = np.zeros(shape, PLACE), np.zeros(shape, MOTION)
-    by_phase = np.array([State.ORBIT, State.TRAIL, State.CLIMB, State.HOLD])
-    places["state"], places["spread"] = by_phase[phase, None], 1.0
-    flat, velocity = (motion[..., k : k + 2] @ np.array([1, 1j]) for k in (0, 3))
-    leaders["place"], leaders["velocity"] = flat[:, :1], velocity[:, :1]
-    team = flat[:, 1:].copy()
-    Formation(settings).assign(places, leaders, Team(team, motion[:, 1:, 2] > GROUND_HEIGHT, team))
-    return places["goal"]
-
-
 def formation_errors(log: EscortLog, settings: EscortSettings) -> Array:
-    """(rows,) m RMS, from the flying followers to their `true_goals`."""
+    """(rows,) m RMS, from the flying followers to their `true_places`."""
     offsets = (log.motion[:, 1:, :2] - log.motion[:, :1, :2]) @ np.array([1, 1j])
     above = (log.motion[:, 1:, 2] - log.motion[:, :1, 2]) * (log.phase_true != Phase.LAND)[:, None]
-    squares = np.abs(offsets - true_goals(log.motion, log.phase_true, settings)) ** 2 + above**2
+    goals = true_places(log.motion, log.phase_true, settings)["goal"]
+    squares = np.abs(offsets - goals) ** 2 + above**2
     counts = (log.motion[:, 1:, 2] > GROUND_HEIGHT) & (log.state != State.LEAVE)
     return np.sqrt((squares * counts).sum(axis=1) / np.maximum(counts.sum(axis=1), 1))
 
