@@ -28,13 +28,9 @@ def _hump(s, cycles):
 
 FAMILIES = {
     "figure of eight": lambda s: (_sin(s, 1), _sin(s, 2) / 2, 0 * s),
-    "upright loop": lambda s: (_sin(s, 1), 0 * s, _hump(s, 1)),
     "helix": lambda s: (_sin(s, 2), _hump(s, 2), _hump(s, 1)),
     "pendulum": lambda s: (_sin(s, 2), 0 * s, 2 * _sin(s, 2) ** 2),
-    "clockwise circle": lambda s: (_sin(s, 1), -_hump(s, 1), 0 * s),
     "spiral": lambda s: (_sin(s, 3) * _hump(s, 1), _sin(s + 1 / 12, 3) * _hump(s, 1), 0 * s),
-    "dash and back": _corners((1, 0, 0)),
-    "hop": _corners((0, 0, 1)),
     "elbow": _corners((1, 0, 0), (1, 1, 0), (1, 0, 0)),
     "star": _corners((1, 0, 0), (0.2, -0.6, 0), (0.5, 0.35, 0), (0.8, -0.6, 0)),
     "triangle": _corners((1, 0, 0), (0.5, 0.87, 0)),

@@ -49,7 +49,7 @@ def test_random_gestures_are_recognised_and_acknowledged():
 
 
 def test_motions_outside_the_vocabulary_get_no_response():
-    made, acted = np.sum([responses_to(family, 4) for family in FAMILIES], axis=0)
+    made, acted = np.sum([responses_to(family, 5) for family in FAMILIES], axis=0)
     assert acted <= 0.1 * made
 
 

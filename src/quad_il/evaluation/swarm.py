@@ -86,9 +86,12 @@ def is_deadlocked(log: EscortLog, settings: EscortSettings) -> bool:
         total = np.cumsum(flags, axis=0)
         return (total[last] - total[first]) / (last - first)[:, None]
 
-    flown = [np.linalg.norm(places[r] - places[first], axis=2) for r in (last, (first + last) // 2)]
     circles = settings.orbit_speed * _STALL_SECONDS > 3 * _STALL_DISTANCE
     is_held = log.interventions[:, 1:] & Intervention.SEPARATION > 0
     is_held &= np.isin(log.state, (State.ORBIT, State.TRAIL, State.HOME))
     should_move = (share(is_held) > 0.75) | (share(log.state == State.ORBIT) == 1) & circles
-    return bool((should_move & (np.max(flown, axis=0) < _STALL_DISTANCE)).any())
+    ends_there = np.linalg.norm(places[last] - places[first], axis=2) < _STALL_DISTANCE
+    return any(
+        np.ptp(places[row : last[row], follower], axis=0).max() < _STALL_DISTANCE
+        for row, follower in np.argwhere(should_move & ends_there)
+    )
