@@ -1,7 +1,7 @@
 """Each follower's place in the formation.
 
-Places go to followers so that the sum of the squared distances is least, and then no two straight
-paths meet (Turpin, Michael and Kumar, 2014). That needs only positions, which every follower
+Places go to followers so that the sum of the squared distances is least, and then no two that fly
+straight to theirs in step can meet. That needs only positions, which every follower
 hears, so all reach the same answer without a message between them, and close any gap.
 """
 
