@@ -120,7 +120,7 @@ def test_the_parts_fly_one_at_a_time_on_uneven_unix_ticks(rng, follower):
         ({"tier": "thesis", "classifier": "ppo"}, {"accuracy": 0.99}, {}),
         ({"tier": "thesis", "follower": "ppo"}, {"accuracy": 0.99}, {"slot_rmse_m": 0.15}),
         (
-            {"tier": "realistic"},
+            {"tier": "realistic", "episodes": 900},  # one flight in a hundred makes half the error
             {"accuracy": 0.94, "settled_accuracy": 0.99},
             {"settled_slot_rmse_m": 0.05},
         ),
@@ -129,7 +129,7 @@ def test_the_parts_fly_one_at_a_time_on_uneven_unix_ticks(rng, follower):
     ],
 )
 def test_the_shipped_weights_on_unseen_flights(choices, least, most):
-    logs, settings = fly(episodes=300, **choices)
+    logs, settings = fly(**{"episodes": 300} | choices)
     scores = [score_flight(log, settings, "follower" in choices) for log in logs]
     metrics = escort_metrics(scores, settings)
     assert not failed(metrics)
