@@ -11,7 +11,7 @@ from numpy.typing import DTypeLike, NDArray
 class Spool:
     def __init__(self, row: DTypeLike, in_memory: int) -> None:
         """Rows of one type. The disk is not touched until they fill `in_memory` bytes."""
-        self._row = row
+        self.row = np.dtype(row)
         self._file = SpooledTemporaryFile(in_memory)  # noqa: SIM115
         weakref.finalize(self, self._file.close)
 
@@ -20,4 +20,4 @@ class Spool:
 
     def read(self) -> NDArray[Any]:
         self._file.seek(0)
-        return np.frombuffer(self._file.read(), self._row)
+        return np.frombuffer(self._file.read(), self.row)
