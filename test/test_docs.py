@@ -22,6 +22,7 @@ SHORTENED = {
     "train follower": "--iterations 1",
     "--episodes": "--episodes 3",
     "robustness": "--flights 2",
+    "run escort_sim": "lockstep:=true",
     "run sim_dagger": "duration:=2 round_duration:=0.5",
 }
 # These are only parsed here, and run by the test named.
@@ -31,6 +32,7 @@ RUN_ELSEWHERE = {
     "quad-il sweep": "test_sweep.py",
     "quad-il emulate": "test_emulate_command.py",
     "run escort_real backend": "test_real_graph.py",
+    "examples/loop_": "test_signals.py",
     "--topic": "test_evaluate.py",
     "--column": "test_evaluate.py",
 }

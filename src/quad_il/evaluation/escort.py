@@ -81,6 +81,8 @@ def score_flight(log: EscortLog, settings: EscortSettings, by_policy: bool) -> F
     error, settled = slot_errors(log, settings, by_policy)
     has_begun = np.logical_or.accumulate(log.phase_true != Phase.LAND)
     is_aloft = (log.state != State.WAIT) & (log.state != State.LANDED)
+    # The supervisor can set a follower down before its own state says so.
+    ends_aloft = is_aloft[-1] & (log.motion[-1, 1:, 2] > GROUND_HEIGHT)
     has_left = np.logical_or.accumulate((log.state == State.LEAVE) | (log.state == State.HOME))
     # A signal changes where the followers belong, so slots are scored only before the first.
     signalling = is_signalling(log)
@@ -104,7 +106,7 @@ def score_flight(log: EscortLog, settings: EscortSettings, by_policy: bool) -> F
         },
         false_descents=int(begins_descent[log.phase_true != Phase.LAND].sum()),
         descent_delay=delay,
-        is_left_aloft=not np.isnan(delay) and bool(is_aloft[-1].any()),
+        is_left_aloft=not np.isnan(delay) and bool(ends_aloft.any()),
         crash=_crash(log, impact),
         is_deadlocked=is_deadlocked(log, settings),
         signals=score_signals(log),
