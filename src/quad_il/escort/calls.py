@@ -12,7 +12,7 @@ from quad_il.escort.settings import EscortSettings, Phase
 from quad_il.escort.signals import ACKNOWLEDGEMENT, FIRST_GESTURE, TALLY, Vocabulary
 from quad_il.escort.tiers import Interlude
 from quad_il.flight.references import Array
-from quad_il.flight.telemetry import Measurement
+from quad_il.flight.telemetry import NO_NEWS, Measurement
 from quad_il.safety.limits import FENCE_MARGIN, GROUND_HEIGHT
 from quad_il.safety.plane import Codes, Flags
 
@@ -72,6 +72,8 @@ class Roll:
         self._shape = len(plans), settings.followers
         self._classifier = PhaseClassifier(classifier, settings, math.prod(self._shape))
         self._belief = signal_belief(len(classifier.words), math.prod(self._shape))
+        # Load the kernels now: in flight, that would make the leader miss a tick.
+        self._classifier.read_signals(0.0, NO_NEWS, np.ones(math.prod(self._shape), bool))
         self._heard = np.zeros(self._shape, bool)
         self._was_waiting = np.zeros(len(plans), bool)
         self._repeats = np.zeros(len(plans), int)

@@ -133,7 +133,7 @@ class SteeredFollower(FsmFollower):
             parts[1:] = own_team, np.repeat(parts[1], self._shape[1], axis=0)
         return np.hstack(parts)
 
-    def act(self, action: Floats, own: Measurement, reading: Reading) -> FollowerStep:
+    def act(self, action: Floats, reading: Reading) -> FollowerStep:
         """Fly (followers, 3) velocities in the polar frame, clipped to `POLICY_SPEED_MAX`."""
         velocity = self._decide(reading)
         speed = np.linalg.norm(action, axis=1, keepdims=True)
@@ -170,7 +170,7 @@ class PolicyFollower:
     def step(self, now: float, leader: Measurement, own: Measurement) -> FollowerStep:
         self._follower.perceive(now, leader, own)
         action, reading = self._evaluate(self._follower.features(self._inset))
-        return self._follower.act(action, own, reading)
+        return self._follower.act(action, reading)
 
     def read(self, now: float, leader: Measurement, own: Measurement) -> Reading:
         """The phase head alone, to drive a state machine. Call this or `step`, not both.

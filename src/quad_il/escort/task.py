@@ -73,7 +73,7 @@ class FollowerTask:
         """What follows `action`, its reward, and whether it was flown."""
         world = self._world
         # The table that starts and stops the motors is told the truth; the policy is not.
-        step = self._follower.act(action, world.team, Reading(self._phases, np.ones(self.rows)))
+        step = self._follower.act(action, Reading(self._phases, np.ones(self.rows)))
         world.step(step.request)
 
         x, y, z, vx, vy, vz = self._relative_motion().reshape(-1, 6).T

@@ -26,6 +26,8 @@ from quad_il.ros.stepping import SteppingNode
 from quad_il.safety.orders import Ending, Mode, Status
 
 _ORDERS_LIFETIME = 1.0  # s, outside lock-step
+# Outside lock-step, DDS can stall a node while it is still discovering the others.
+_STEADY_TICKS, _LONGEST_PREPARATION = 20, 200  # ticks answered in a row; ticks in all
 _NOMINAL_BATTERY = 4.0  # V; this simulator drains none
 
 
@@ -43,7 +45,8 @@ class EscortSimulatorNode(SteppingNode[EscortSimulatorSettings]):
         self._gusts = Gusts(tier.gusts, 1, rng)
         self._recording = Leader([plan], formation) if plan.played else None
         self._diary = EscortDiary(formation, settings.by_policy, settings.vocabulary())
-        self._mission_status, self._mission_ticks = Status.READY, 0
+        self._mission_status = Status.READY if settings.lockstep else Status.PREPARING
+        self._mission_ticks = self._steady_ticks = 0
         self._missed_ticks = 0  # those that some node had not answered by the next
         self._ending: Ending | None = None
         self._port = DronePort(self, self._names, settings.lockstep, self.proceed)
@@ -82,7 +85,11 @@ class EscortSimulatorNode(SteppingNode[EscortSimulatorSettings]):
             self.finish("the supervisor is silent")
             return False
         orders = self._port.orders
-        if self._mission_status is not Status.READY:
+        if self._mission_status is Status.PREPARING:
+            self._steady_ticks = (self._steady_ticks + 1) * (self.awaited() is None)
+            if self._steady_ticks >= _STEADY_TICKS or self.step >= _LONGEST_PREPARATION:
+                self._mission_status = Status.READY
+        elif self._mission_status is not Status.READY:
             is_scored = self._mission_status is Status.ACTIVE
             self._diary.add(
                 self.step * TICK, self._motion, orders.velocity, self._port.remarks, is_scored
