@@ -81,15 +81,18 @@ def test_outside_the_envelope_the_stock_pid_has_the_rest_of_the_flight(flying, o
     assert flying.tick(**{"position": HOVER, **outside}) is None
     assert flying.tick(HOVER) is None
     flying.receive(STOP, HOVER)
-    flying.tick(HOVER)
+    flying.tick((0, 0, 0))
     flying.receive(POSITION, HOVER)
     assert flying.tick(HOVER) is not None
 
 
 @needs_cc
-def test_the_stock_pid_takes_off_and_lands(library):
+@pytest.mark.parametrize("ground", [0, 0.75], ids=["floor", "table"])
+def test_the_stock_pid_takes_off_and_lands(library, ground):
     firmware, by_policy = Firmware(library), []
-    for height in (0, 0.15, 0.25, 0.15, 0.05):
+    firmware.receive(STOP, HOVER)
+    firmware.tick((0, 0, ground))
+    for height in np.add(ground, (0, 0.15, 0.25, 0.15, 0.05)):
         firmware.receive(POSITION, (0, 0, height))
         by_policy.append(firmware.tick((0, 0, height)) is not None)
     assert by_policy == [False, False, True, True, False]
@@ -128,6 +131,12 @@ def test_it_fits_a_cortex_m4(app):
     assert sum(int(size) for size, _ in frames) <= 400
     needed = set(re.findall(r"U (?!quad_il|controllerPid)(\w+)", run("nm", *objects)))
     assert needed <= {"atan2f", "rintf", "memset"}
+
+
+def test_a_policy_of_the_default_recipe_is_refused():
+    gentle = replace(load_policy("paper"), airframe=POLICY.airframe)
+    with pytest.raises(InputError, match="gentle paths"):
+        check_flies_on_board(gentle)
 
 
 def test_a_rate_that_the_firmware_cannot_keep_is_refused():

@@ -20,7 +20,10 @@ PLATFORMS = {
 MAX_WEIGHTS = 25_000  # 100 kB of flash, and about a millisecond of the processor
 
 _FIRMWARE_RATE = 1000  # Hz
-_TRAIN = "`quad-il train controller --recipe onboard --airframe crazyflie21plus`"
+_REMEDY = (
+    "Export the shipped policy 'onboard_crazyflie21plus', or train one with "
+    "`quad-il train controller --recipe onboard --airframe crazyflie21plus`."
+)
 
 # Training flights cover more than this. Beyond it, the stock PID takes over.
 _ENVELOPE = {
@@ -39,14 +42,18 @@ def check_flies_on_board(policy: Policy) -> str:
     if platform is None:
         raise InputError(
             f"{policy.name} was trained for another airframe: its arm length and rotors are those "
-            f"of no Crazyflie ({', '.join(PLATFORMS)}). Export the shipped policy "
-            f"'onboard_crazyflie21plus', or train one with {_TRAIN}."
+            f"of no Crazyflie ({', '.join(PLATFORMS)}). {_REMEDY}"
         )
     if LAYOUTS[policy.layout].needs_jerk_and_snap:
         raise InputError(
             f"{policy.name} needs the reference's jerk and snap, and the firmware's set-point has "
-            "no snap, nor any jerk when it is streamed. Export the shipped policy "
-            f"'onboard_crazyflie21plus', or train one with {_TRAIN}."
+            f"no snap, nor any jerk when it is streamed. {_REMEDY}"
+        )
+    if policy.layout == "paper":
+        raise InputError(
+            f"{policy.name} has the paper's features, whose recipes train only on gentle paths and "
+            "an ideal drone, far inside the envelope that it would be given on board. "
+            f"{_REMEDY}"
         )
     if (_FIRMWARE_RATE / policy.rate) % 1:
         raise InputError(
