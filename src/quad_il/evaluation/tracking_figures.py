@@ -12,9 +12,11 @@ from quad_il.compute.records import to_array
 from quad_il.control.rollout import Flights
 from quad_il.evaluation.figures import BLUE, GREY, ORANGE, RED, figure
 from quad_il.evaluation.tracking import position_error
+from quad_il.flight.references import Array
 
 EXPERT, NETWORK = "expert", "network"
 _COLOURS = {EXPERT: BLUE, NETWORK: ORANGE}
+_LEAST_SHOWN_MM = 0.5  # all flights start at one point, which a log scale cannot show
 
 
 def draw_flights(path: Path, flights: Mapping[str, Flights]) -> None:
@@ -71,22 +73,46 @@ def draw_learning_curves(path: Path, history: Sequence[Mapping[str, float]], bes
             )
             axes.set(xlabel="DAgger rounds", ylabel=name)
             axes.xaxis.set_major_locator(ticker.MaxNLocator(integer=True))
-            axes.yaxis.set_major_locator(ticker.LogLocator(subs=(1, 2, 5)))
-            axes.yaxis.set_major_formatter("{x:g}")
-            axes.yaxis.set_minor_locator(ticker.NullLocator())
+            _label_log_axis(axes)
         axes.legend()
 
 
-def draw_rounds(path: Path, flights: Sequence[Flights]) -> None:
-    """The network's own flight after each round; later rounds are darker."""
+def draw_rounds(path: Path, flights: Sequence[Flights], expert: Flights | None) -> None:
+    """The network's own flight after each round; later rounds are darker.
+
+    Good rounds all look alike from above. Their distance from the expert's flight tells them apart.
+    """
     shades = cm.ScalarMappable(colors.Normalize(0.5, len(flights) + 0.5), "viridis_r")
-    with figure(path, 6, 5) as drawing:
-        axes = drawing.subplots()
-        _reference_from_above(axes, max(flights, key=lambda flight: len(flight.time)))
+    with figure(path, 11, 4.5) as drawing:
+        above, apart = drawing.subplots(1, 2, width_ratios=(2, 3))
+        _reference_from_above(above, max(flights, key=lambda flight: len(flight.time)))
         for number, flight in enumerate(flights, start=1):
-            _path_from_above(axes, flight, color=shades.to_rgba(np.array(number)))
+            colour = shades.to_rgba(np.array(number))
+            _path_from_above(above, flight, color=colour)
+            distance = _distance_between(flight, expert) if expert else position_error(flight)
+            so_far = np.sqrt(np.cumsum(distance**2) / np.arange(1, len(distance) + 1))
+            apart.semilogy(flight.time, 1000 * so_far, color=colour, lw=1.8)
+        other = "expert's flight" if expert else "reference"
+        apart.set(xlabel="time (s)", ylabel=f"distance from the {other}, RMS so far (mm)")
+        apart.set_ylim(bottom=max(apart.get_ylim()[0], _LEAST_SHOWN_MM))
+        _label_log_axis(apart)
         ticks = ticker.MaxNLocator(integer=True, min_n_ticks=1)
-        drawing.colorbar(shades, ax=axes, label="DAgger rounds", ticks=ticks)
+        drawing.colorbar(shades, ax=apart, label="DAgger rounds", ticks=ticks)
+
+
+def _distance_between(flight: Flights, other: Flights) -> Array:
+    """m at each of `flight`'s times, or NaN once `other` has ended."""
+    theirs = [
+        np.interp(flight.time, other.time, axis[:, 0], right=np.nan)
+        for axis in other.samples.state.position
+    ]
+    return np.linalg.norm(to_array(flight.samples.state.position)[:, 0].T - theirs, axis=0)
+
+
+def _label_log_axis(axes: Axes) -> None:
+    axes.yaxis.set_major_locator(ticker.LogLocator(subs=(1, 2, 5)))
+    axes.yaxis.set_major_formatter("{x:g}")
+    axes.yaxis.set_minor_locator(ticker.NullLocator())
 
 
 def _reference_from_above(axes: Axes, flight: Flights) -> None:

@@ -72,10 +72,6 @@ class TrainingRun:
         history = [row._asdict() for row in self.history]
         best = min(range(len(history)), key=lambda index: self.history[index].rank)
         figures.draw_learning_curves(self.folder / "learning_curves.png", history, best)
-        checkpoints = map(self.checkpoint_path, range(self.dagger.rounds_done))
-        # These need no labels, and a user's expert is slow to give them.
-        by_round = [self._fly_square(load_policy(path), None, log_every=10) for path in checkpoints]
-        figures.draw_rounds(self.folder / "flights_by_round.png", by_round)
 
         expert = self.dagger.expert
         flights = {figures.NETWORK: self._fly_square(load_policy(self.policy_path), expert)}
@@ -84,6 +80,12 @@ class TrainingRun:
             scores = tracking_metrics(flights[figures.EXPERT], self.dagger.airframe)
             add_metrics(self.folder, {"expert_settled_rmse_m": scores["settled_rmse_m"]})
         figures.draw_flights(self.folder / "expert_vs_network.png", flights)
+
+        checkpoints = map(self.checkpoint_path, range(self.dagger.rounds_done))
+        # These need no labels, and a user's expert is slow to give them.
+        rounds = [self._fly_square(load_policy(path), None, log_every=10) for path in checkpoints]
+        teachers = flights.get(figures.EXPERT)
+        figures.draw_rounds(self.folder / "flights_by_round.png", rounds, teachers)
         return flights[figures.NETWORK]
 
     def _fly_square(
