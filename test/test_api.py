@@ -52,6 +52,18 @@ def test_a_batch_is_so_many_single_drones(agile, rng):
     assert [part.shape for part in many] == [(70,), (70, 3), (70, 4)]
 
 
+def test_names_stand_for_policies_and_airframes(agile, paper):
+    assert Pilot("agile_paper").step(**STILL).thrust == Pilot(agile).step(**STILL).thrust
+    by_name, loaded = (Simulator(each).step(1, [0, 0, 0]) for each in ("paper", paper))
+    assert by_name.velocity.tolist() == loaded.velocity.tolist()
+
+
+@pytest.mark.parametrize("place", ["new/folder/mine.safetensors", "."])
+def test_a_policy_loads_from_wherever_it_was_saved(agile, tmp_path, place):
+    agile.save(tmp_path / place)
+    assert Pilot(tmp_path / place).step(**STILL).thrust == Pilot(agile).step(**STILL).thrust
+
+
 def test_map_coordinates_lose_no_precision(agile):
     far = {key: np.add(STILL[key], [5e5, 5e6, 0]) for key in ("position", "target_position")}
     there, here = Pilot(agile).step(**STILL | far), Pilot(agile).step(**STILL)

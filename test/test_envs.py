@@ -215,3 +215,7 @@ def test_without_the_extra_the_import_says_what_to_install():
 def test_the_example_runs(capsys):
     runpy.run_path(str(Path(__file__).parents[1] / "examples/environments.py"))
     assert len(capsys.readouterr().out.splitlines()) == 2
+
+
+def test_a_parallel_environment_takes_the_render_mode_that_libraries_pass():
+    assert parallel_env("Circle", render_mode=None).possible_agents

@@ -1,12 +1,15 @@
 from pathlib import Path
+from typing import get_args
 
 import numpy as np
 import pytest
+import torch
 
 from quad_il import api
 from quad_il.api import InputError
 from quad_il.compute.records import to_array
 from quad_il.control.controllers import ExpertController
+from quad_il.control.experts import BUILT_IN, ExpertName
 from quad_il.control.rollout import fly
 from quad_il.flight import shapes
 from quad_il.flight.starts import perturbed_start
@@ -21,6 +24,10 @@ def test_the_example_expert_is_learnt(quad_il):
     assert metrics["f"] < metrics["f_constant_hover"] / 2
     # The folder never decides what is imported.
     assert "Name it again" in quad_il("train", "controller", "--resume", "run", status=2).stderr
+
+
+def test_settings_offer_every_built_in_expert():
+    assert set(get_args(ExpertName)) == set(BUILT_IN)
 
 
 def test_a_class_is_made_anew_for_each_batch_and_sees_every_step(paper, rng):
@@ -52,6 +59,7 @@ def test_a_class_is_made_anew_for_each_batch_and_sees_every_step(paper, rng):
         (lambda now: np.zeros((4, 64)), r"returned shape \(4, 64\)"),
         (lambda now: np.full((64, 4), np.nan), "NaN or an infinity, 0 s into"),
         (lambda now: now.speed, r"AttributeError at .*test_own_expert.py, line \d+"),
+        (lambda now: torch.zeros(64, 4, requires_grad=True), "a Tensor that is no array.*detach"),
         (lambda: 0, "It is called with one Moment"),
         ("no_such_module:fly", "cannot be imported: ModuleNotFoundError"),
         ("math:pi", "no function or class 'pi'"),

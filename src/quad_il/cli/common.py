@@ -34,6 +34,11 @@ def conclude(metrics: Mapping[str, Any], folder: Path, as_json: bool, status: in
     raise typer.Exit(status or int(failed(metrics)))
 
 
+def check_resumes_in_place(resume: Path | None, out: Path | None) -> None:
+    if resume and out and out.resolve() != resume.resolve():
+        raise InputError("--resume goes on in the folder that it names. Leave --out out.")
+
+
 def require_ros() -> None:
     if find_spec("rclpy") is None:
         raise InputError("ROS 2 was not found. Source its setup file, or run: pip install '.[ros]'")

@@ -1,13 +1,12 @@
 """`quad-il sweep`."""
 
-import os
 import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
-from quad_il.cli.common import Json, Out, conclude, progress_bar
+from quad_il.cli.common import Json, Out, check_resumes_in_place, conclude, progress_bar
 from quad_il.formats.errors import InputError
 
 if TYPE_CHECKING:
@@ -36,6 +35,7 @@ def sweep(
     as_json: Json = False,
 ) -> None:
     """Train controllers for a grid of seeds, airframes and recipes, and compare them."""
+    from quad_il.compute.lanes import CORES
     from quad_il.formats.run_folder import add_metrics, create_run_folder
     from quad_il.learning.sweep.dispatch import read_standing
     from quad_il.learning.sweep.grid import load_grid
@@ -44,10 +44,9 @@ def sweep(
 
     if scheduler is not None and workers:
         raise InputError("a cluster has its own workers. Leave --workers or --scheduler out.")
-    if resume and out and out.resolve() != resume.resolve():
-        raise InputError("--resume goes on in the sweep's own folder. Leave --out out.")
+    check_resumes_in_place(resume, out)
     config, interrupted = load_grid(grid), False
-    count = workers or os.cpu_count() or 1
+    count = workers or CORES
     with local_workers(count) if scheduler is None else cluster_workers(scheduler) as executor:
         settings = config.model_dump(mode="json")
         folder = _reopen(resume, config) if resume else create_run_folder(out, "sweep", settings)

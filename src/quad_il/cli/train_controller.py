@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Exit, Option
 
-from quad_il.cli.common import Device, Json, Out, conclude, progress_bar
+from quad_il.cli.common import Device, Json, Out, check_resumes_in_place, conclude, progress_bar
 from quad_il.formats.errors import InputError
 
 if TYPE_CHECKING:
@@ -44,8 +44,7 @@ def train_controller(
 ) -> None:
     """Learn a controller from an expert with DAgger."""
     config = _configure(recipe, airframe, expert, seed, resume)
-    if resume and out and out.resolve() != resume.resolve():
-        raise InputError("--resume goes on in the run's own folder. Leave --out out.")
+    check_resumes_in_place(resume, out)
     if rounds and rounds > config.recipe.rounds:
         raise InputError(
             f"--rounds is {rounds}, and the recipe has {config.recipe.rounds}. "

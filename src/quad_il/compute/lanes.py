@@ -8,7 +8,6 @@ field lies at a constant offset, so LLVM turns that loop into vector instruction
 
 import itertools
 import math
-import os
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, TypeAlias
@@ -21,6 +20,7 @@ from numpy.typing import NDArray
 from quad_il.compute.records import Record, field_names, flatten, unflatten, zeros
 
 LANES = 64
+CORES: int = numba.config.NUMBA_DEFAULT_NUM_THREADS  # those that this process is allowed to use
 Lanes: TypeAlias = NDArray[np.float32]
 
 _CACHE_LINE_BYTES = 64
@@ -84,7 +84,7 @@ def get_single(record_type: type[Record], lanes: Lanes) -> Record:
 
 def spread(work: Callable[[int, int], None], blocks: int, threads: int | None = None) -> None:
     """Call `work(first, stop)` on a share of the blocks per thread; by default one per core."""
-    shares = min(blocks, threads or os.cpu_count() or 1)
+    shares = min(blocks, threads or CORES)
     if shares == 1:
         work(0, blocks)
         return

@@ -13,7 +13,7 @@ from quad_il.compute.lanes import LANES, Lanes, load, store
 from quad_il.control.geometric import heading_error
 from quad_il.control.situation import Situation, feed_forward
 from quad_il.flight.airframe import Body
-from quad_il.flight.geometry import Angle, Vec3, clip_cylinder, dot, to_body
+from quad_il.flight.geometry import Angle, Vec3, clip_cylinder, dot, over, to_body
 from quad_il.flight.references import Setpoint
 
 _POSITION_RANGE, _VELOCITY_RANGE = np.float32(0.6), np.float32(5.0)  # m, m/s
@@ -75,12 +75,12 @@ def agile_features(now: Situation, target: Setpoint, body: Body) -> AgileFeature
         path.lift_growth,
         path.angular_acceleration,
         now.wrench.thrust / now.mass,
-        Vec3(torque.x / inertia.x, torque.y / inertia.y, torque.z / inertia.z),
+        over(torque, inertia),
         now.mass / body.mass,
         inertia.x / body.inertia.x,
         inertia.y / body.inertia.y,
         now.motor_lag / body.motor_time_constant,
-        Vec3(trim.x / inertia.x, trim.y / inertia.y, trim.z / inertia.z),
+        over(trim, inertia),
     )
 
 

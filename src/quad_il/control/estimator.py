@@ -21,7 +21,15 @@ from quad_il.control.least_squares import Fit, Vec4, forget, refine
 from quad_il.control.situation import Situation
 from quad_il.flight.airframe import GRAVITY, Body
 from quad_il.flight.dynamics import State, derivative
-from quad_il.flight.geometry import ORIGIN, Vec3, attitude_rate, normalised, thrust_axis, times
+from quad_il.flight.geometry import (
+    ORIGIN,
+    Vec3,
+    attitude_rate,
+    normalised,
+    over,
+    thrust_axis,
+    times,
+)
 from quad_il.flight.rotors import Rotors, Wrench, allocate, rotor_speed, rotor_wrench
 from quad_il.flight.sensors import Observation
 
@@ -80,11 +88,6 @@ def _trim_spread(body: Body) -> Vec3:
     """N·m."""
     levers = Vec3(body.lever, body.lever, body.torque_per_thrust)
     return levers * (_TRIM_SPREAD * body.mass * GRAVITY)
-
-
-@law
-def _per_inertia(torque: Vec3, inertia: Vec3) -> Vec3:
-    return Vec3(torque.x / inertia.x, torque.y / inertia.y, torque.z / inertia.z)
 
 
 @law
@@ -158,8 +161,8 @@ def remember(
     newton = _fit_newton(old.newton, surplus, lift, midway.velocity, warmth, blend, dt)
 
     surplus = (sensed.rates - previous.rates) * (ONE / dt) - model.rates
-    modelled = _per_inertia(torque, body.inertia)
-    trim = _per_inertia(_trim_spread(body), body.inertia) * (warmth * warmth)
+    modelled = over(torque, body.inertia)
+    trim = over(_trim_spread(body), body.inertia) * (warmth * warmth)
     return Memory(
         warmth,
         rotors,
@@ -199,9 +202,9 @@ def estimate(memory: Memory, sensed: Observation, body: Body) -> Situation:
     drag = body.drag + _USUAL_DRAG + newton.values.b * _DRAG_SPREAD
     push = Vec3(newton.values.c, newton.values.d, ZERO) * _PUSH_SPREAD
     response = Vec3(_response(roll.fit), _response(pitch.fit), _response(yaw.fit))
-    inertia = _per_inertia(body.inertia, response)
+    inertia = over(body.inertia, response)
     trims = Vec3(roll.fit.values.d, pitch.fit.values.d, yaw.fit.values.d)
-    trim = _per_inertia(times(trims, _trim_spread(body)), response)
+    trim = over(times(trims, _trim_spread(body)), response)
 
     thrust, torque = rotor_wrench(_hover_speeds(body) + memory.rotors, body)
     thrust = thrust + (mass - body.mass) * GRAVITY * (ONE - memory.warmth)
@@ -211,7 +214,7 @@ def estimate(memory: Memory, sensed: Observation, body: Body) -> Situation:
     lift = thrust_axis(sensed.attitude) * (thrust / mass)
     acceleration = lift + push - sensed.velocity * drag - Vec3(ZERO, ZERO, GRAVITY)
     velocity = sensed.velocity + acceleration * delay
-    rates = sensed.rates + _per_inertia(torque, inertia) * delay
+    rates = sensed.rates + over(torque, inertia) * delay
     turn = attitude_rate(sensed.attitude, (sensed.rates + rates) * HALF)
     motion = Observation(
         sensed.position + (sensed.velocity + velocity) * (HALF * delay),

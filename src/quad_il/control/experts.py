@@ -9,7 +9,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from types import ModuleType
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, Literal, NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -34,6 +34,8 @@ class BuiltIn(NamedTuple):
     code: int  # for kernels
     derive_gains: Callable[[Airframe], tuple[Any, ...]]
 
+
+ExpertName = Literal["pid", "pid_ff", "geometric"]  # the keys of `BUILT_IN`, for settings
 
 PID, GEOMETRIC = "pid", "geometric"
 BUILT_IN = {
@@ -164,8 +166,8 @@ class Outsider:
         try:
             labels = np.asarray(answer, float)
             given = f"shape {labels.shape}" if labels.ndim else repr(answer)
-        except (TypeError, ValueError):
-            labels, given = np.empty(0), f"a {type(answer).__name__} that is no array"
+        except (TypeError, ValueError, RuntimeError) as error:  # torch raises the last
+            labels, given = np.empty(0), f"a {type(answer).__name__} that is no array ({error})"
         if labels.shape != (self._count, 4):
             raise InputError(
                 f"expert '{self._name}' returned {given} for {self._count} drones. Return shape "

@@ -4,6 +4,7 @@ For one drone, Python's own overhead is most of a step. So the inputs are gather
 call, and one kernel checks them, flies and allocates.
 """
 
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -14,7 +15,7 @@ from quad_il.compute.lanes import LANES, load
 from quad_il.control.cockpit import Cockpit, Crew, copy, decide, new_cockpit
 from quad_il.control.controllers import policy_crew
 from quad_il.control.network import TiledNetwork, forward, forward_one
-from quad_il.control.policy import Policy
+from quad_il.control.policy import Policy, load_policy
 from quad_il.flight.airframe import Body
 from quad_il.flight.references import Array
 from quad_il.flight.rotors import Wrench, allocate, rotor_wrench
@@ -50,7 +51,8 @@ class Command(NamedTuple):
 class Pilot:
     """Flies one drone or, given a `count`, that many. It remembers, so `reset` between flights."""
 
-    def __init__(self, policy: Policy, count: int | None = None) -> None:
+    def __init__(self, policy: Policy | str | Path, count: int | None = None) -> None:
+        policy = policy if isinstance(policy, Policy) else load_policy(policy)
         if count is not None and count < 1:
             raise InputError(f"'count' is {count}. Give at least 1, or leave it out for one drone.")
         self.dt = 1 / policy.rate  # s between calls of `step`

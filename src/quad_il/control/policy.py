@@ -70,6 +70,7 @@ class Policy:
             )
 
     def save(self, path: str | Path) -> None:
+        """To a file, or into a folder that exists. `load_policy` takes the same `path`."""
         description = _Description(
             layout=self.layout,
             expert=self.expert,
@@ -79,7 +80,10 @@ class Policy:
             rate=self.rate,
             seed=self.seed,
         )
-        write_weights(Path(path).expanduser(), network_arrays(self.network), description)
+        file = Path(path).expanduser()
+        file = file / POLICY_FILE if file.is_dir() else file
+        file.parent.mkdir(parents=True, exist_ok=True)
+        write_weights(file, network_arrays(self.network), description)
 
 
 def load_policy(name: str | Path) -> Policy:

@@ -14,11 +14,11 @@ from quad_il.tasks.task import Episodes
 
 
 class TaskParallelEnv(ParallelEnv[str, Floats, Floats]):
-    """All agents begin and end an episode together."""
+    """All agents begin and end an episode together. Nothing is drawn, in any `render_mode`."""
 
     render_mode = None
 
-    def __init__(self, task: str, **options: Any) -> None:
+    def __init__(self, task: str, render_mode: str | None = None, **options: Any) -> None:
         flown = make_task(task, 1, options)
         self.metadata = {
             "name": f"{task.lower()}_v0",

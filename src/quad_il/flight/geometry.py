@@ -80,6 +80,12 @@ def times(a: Vec3, b: Vec3) -> Vec3:
 
 
 @law
+def over(a: Vec3, b: Vec3) -> Vec3:
+    """The quotient axis by axis."""
+    return Vec3(a.x / b.x, a.y / b.y, a.z / b.z)
+
+
+@law
 def norm(vector: Vec3) -> Scalar:
     """The length, never quite zero, so that it can divide and has a gradient."""
     return sqrt(dot(vector, vector) + TINY)

@@ -1,13 +1,14 @@
 """One simulated drone on plain arrays, for a control loop written in Python."""
 
 import math
+from pathlib import Path
 from typing import NamedTuple
 
 from numpy.typing import ArrayLike
 
 from quad_il.compute.compiling import bound
 from quad_il.compute.lanes import blank
-from quad_il.flight.airframe import Airframe
+from quad_il.flight.airframe import Airframe, load_airframe
 from quad_il.flight.conditions import DEFAULT_RATE, Conditions, Rate
 from quad_il.flight.drones import Drones, advance
 from quad_il.flight.dynamics import hovering
@@ -34,7 +35,7 @@ class Simulator:
 
     def __init__(
         self,
-        airframe: Airframe,
+        airframe: Airframe | str | Path,
         position: ArrayLike = (0.0, 0.0, 1.0),
         *,
         rate: float = DEFAULT_RATE,
@@ -42,6 +43,7 @@ class Simulator:
         drag: float = 0.0,
         wind: float = 0.0,
     ) -> None:
+        airframe = airframe if isinstance(airframe, Airframe) else load_airframe(airframe)
         start = parse(_Start, {"position": position, "rate": rate}, "Simulator")
         world = parse(
             Conditions, {"mass_factor": mass_factor, "drag": drag, "wind": wind}, "Simulator"

@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field, model_validator
 
-from quad_il.control.experts import Expert, usual_layout
+from quad_il.control.experts import Expert, ExpertName, usual_layout
 from quad_il.control.layouts import LayoutName
 from quad_il.flight.airframe import Airframe
 from quad_il.flight.conditions import DEFAULT_RATE, Rate
@@ -21,7 +21,7 @@ Width = Annotated[int, Field(ge=1, le=1024)]
 class Recipe(SettingsFile):
     rounds: int = Field(ge=1, le=1000, description="rounds of flying, labelling and training")
     beta_decay: float = Field(ge=0, le=1, description="β is this to the power of the round")
-    expert: Literal["pid", "pid_ff", "geometric"] = "pid"
+    expert: ExpertName = "pid"
     features: LayoutName | None = Field(
         default=None, description="by default paper for the PID, and agile for any other expert"
     )

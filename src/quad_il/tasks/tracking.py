@@ -1,6 +1,6 @@
 """Following a random path with thrust and torques, with an expert's advice at every step."""
 
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from pydantic import Field
@@ -11,7 +11,7 @@ from quad_il.compute.lanes import LANES, Lanes, blank, by_field, load, pack, put
 from quad_il.compute.records import to_array
 from quad_il.control.closed_loop import follow
 from quad_il.control.cockpit import Cockpit, Crew, decide, new_cockpit, no_network
-from quad_il.control.experts import BUILT_IN, usual_layout
+from quad_il.control.experts import BUILT_IN, ExpertName, usual_layout
 from quad_il.control.layouts import LAYOUTS, LayoutName
 from quad_il.control.network import Floats
 from quad_il.flight.airframe import load_airframe
@@ -33,7 +33,7 @@ _STEPS_PER_KNOT = round(KNOT_INTERVAL * DEFAULT_RATE)
 
 class TrackingOptions(Conditions):
     airframe: str = "paper"
-    expert: Literal["pid", "pid_ff", "geometric"] = "pid"
+    expert: ExpertName = "pid"
     features: LayoutName | None = Field(
         default=None, description="by default paper for the PID, and agile for any other expert"
     )
