@@ -8,9 +8,11 @@ from escort_tools import NANOBENCH, columns, fly, scripted_track, story, written
 from quad_il.escort.classifier import classify_track, load_classifier
 from quad_il.escort.machine import State
 from quad_il.escort.mission import plan_mission
+from quad_il.escort.settings import Phase
 from quad_il.escort.signals import FIRST_GESTURE, load_vocabulary
 from quad_il.escort.simulation import Crew, fly_escorts
 from quad_il.evaluation.escort import escort_metrics, score_flight
+from quad_il.evaluation.escort_figures import shown_phases
 from quad_il.evaluation.summary import failed
 from quad_il.evaluation.swarm import entries
 from quad_il.formats.errors import InputError
@@ -35,6 +37,9 @@ def test_the_demonstration_spreads_closes_in_stays_and_goes_home():
     assert np.ptp(staying[:, 0, 2]) > 0.45 > 0.1 > np.ptp(staying[:, 1:, :3], axis=0).max()
     to_marks = np.linalg.norm(log.motion[-1, 1:, None, :3] - log.motion[0, 1:, :3], axis=2)
     assert to_marks.min(axis=0).max() < 0.1
+    true, read = shown_phases(log)
+    assert Phase.LAND not in read[true == len(Phase)]  # as a bob's descent would be drawn
+    assert story(true).count(len(Phase)) == 4
     metrics = metrics_of([log], settings)
     assert not failed(metrics)
     assert metrics["gestures"] == metrics["calls_acknowledged"] == 4
@@ -139,7 +144,10 @@ def test_training_reports_signals_that_cannot_be_told_apart(quad_il, tmp_path):
         ("[0, 0, 1]", "[0, 1]", r"signals.hop.path"),
         ("[0, 0, 1]", "[0, 0, 0]", r"signals.hop.*too small"),
         ("spread: 2", "then: flip", r"'escort', 'stay' or 'home'"),
-        ("spread", "sprad", r"unknown key 'signals.hop.response.sprad'"),
+        ("spread", "sprad", r"unknown key 'signals.hop.response.sprad'. Did you mean 'spread'"),
+        ("response", "responce", r"Did you mean 'response'"),
+        ("[0.3, 0.4]", "0.3", r"size' is 0.3. It should be a list.*\[least, most\]"),
+        ("{spread: 2}", "home", r"response' is 'home'.*'key: value' \(spread, above"),
         ("hop:", "land:", r"'land', which has a meaning"),
         ("hop:", "=1+1:", r"a-z"),
     ],
@@ -162,3 +170,14 @@ def test_a_bad_vocabulary_is_refused_naming_the_signal(tmp_path, old, new, messa
 def test_a_signal_that_cannot_be_flown_is_refused(tmp_path, rng, script, choices, message):
     with pytest.raises(InputError, match=rf"step 1 \(signal\).*{message}"):
         plan_mission(rng, leader=str(written(tmp_path, "bad.yaml", script)), **choices)
+
+
+def test_a_signal_to_followers_that_have_gone_home_is_refused(tmp_path, rng):
+    leader = written(tmp_path, "bad.yaml", "steps: [signal: zigzag, hover: 2, signal: bob]")
+    with pytest.raises(InputError, match=r"step 3 \(signal\).*sent the followers home"):
+        plan_mission(rng, leader=str(leader))
+
+
+def test_a_signals_file_given_as_the_classifier_is_sent_to_training(rng):
+    with pytest.raises(InputError, match=r"train classifier --signals .*loop_signal\.yaml"):
+        plan_mission(rng, classifier=str(EXAMPLES / "loop_signal.yaml"))

@@ -53,7 +53,7 @@ def random_calls(vocabulary: Vocabulary, settings: EscortSettings) -> Interlude:
     signals = dict(enumerate(vocabulary.signals.values(), FIRST_GESTURE))
 
     def call(route: Route, rng: np.random.Generator) -> None:
-        is_alone = any(signals[made.signal].response.then == "home" for made in route.calls)
+        is_alone = vocabulary.sends_home(made.signal for made in route.calls)
         if not is_alone and rng.random() < 0.5:
             code = int(rng.choice(list(signals)))
             offsets, wait = signals[code].offsets(rng), listening_time(vocabulary)

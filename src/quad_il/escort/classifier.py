@@ -28,6 +28,7 @@ from quad_il.escort.settings import SIGNALS, EscortSettings, Phase
 from quad_il.escort.signals import NO_SIGNAL, Vocabulary
 from quad_il.flight.telemetry import NO_NEWS, Measurement
 from quad_il.formats.errors import InputError
+from quad_il.formats.settings import is_yaml
 from quad_il.formats.tracks import Track, read_track
 from quad_il.safety.plane import Codes, Flags
 
@@ -75,6 +76,11 @@ def read_logits(logits: Floats, known: Flags) -> Reading:
 
 
 def load_classifier(name: str | Path = "default") -> Classifier:
+    if is_yaml(Path(name)):
+        raise InputError(
+            f"{name}: this is YAML, not a trained classifier. If it holds signals, run "
+            f"`quad-il train classifier --signals {name}`, and give the folder that it makes."
+        )
     phases, found = load_network(name, ClassifierDescription())
     assert isinstance(found, ClassifierDescription)
     if found.vocabulary is None:

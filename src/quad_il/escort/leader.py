@@ -11,13 +11,13 @@ from quad_il.escort.calls import Roll, random_calls
 from quad_il.escort.classifier import Classifier
 from quad_il.escort.pilot import Pilot
 from quad_il.escort.plans import LEADER_ACCELERATION, Plan
-from quad_il.escort.script import is_script, load_script
+from quad_il.escort.script import load_script
 from quad_il.escort.settings import TICK, EscortSettings, Phase
 from quad_il.escort.signals import NO_SIGNAL, Vocabulary
 from quad_il.escort.tiers import Tier, random_plan
 from quad_il.flight.references import Array
 from quad_il.flight.telemetry import NO_NEWS, Measurement
-from quad_il.formats.settings import locate
+from quad_il.formats.settings import is_yaml, locate
 from quad_il.safety.limits import GROUND_HEIGHT, TOUCHDOWN_SPEED
 from quad_il.safety.plane import Codes
 from quad_il.safety.reckoning import VELOCITY_LAG
@@ -54,7 +54,7 @@ def load_plans(
         calls = random_calls(vocabulary, settings) if vocabulary else None
         return [random_plan(tier, settings, mark, rng, calls) for _ in range(count)]
     path = locate(name, "leaders")
-    if is_script(path):
+    if is_yaml(path):
         return [load_script(path, settings, mark, tier.kinematic, vocabulary)] * count
 
     from quad_il.escort.recorded import load_recording  # scipy is slow to import

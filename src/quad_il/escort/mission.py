@@ -13,14 +13,14 @@ from quad_il.escort.classifier import load_classifier
 from quad_il.escort.leader import RANDOM, load_plans
 from quad_il.escort.plans import Plan
 from quad_il.escort.policy_follower import load_follower
-from quad_il.escort.script import is_script, makes_signals
+from quad_il.escort.script import makes_signals
 from quad_il.escort.settings import TICK, EscortSettings
 from quad_il.escort.signals import SHIPPED_VOCABULARY
 from quad_il.escort.simulation import Crew
 from quad_il.escort.tiers import HALL, TIERS, Tier
 from quad_il.escort.world import starting_marks
 from quad_il.formats.errors import InputError
-from quad_il.formats.settings import locate, read_settings
+from quad_il.formats.settings import is_yaml, locate, read_settings
 
 MAX_SIMULATED_HOURS = 250.0
 FSM, PPO = "fsm", "ppo"
@@ -87,7 +87,7 @@ def choose_classifier(follower: str, classifier: str, leader: str) -> str:
     if classifier or follower.lower() != FSM or leader.lower() == RANDOM:
         return classifier
     path = locate(leader, "leaders")
-    return SHIPPED_VOCABULARY if is_script(path) and makes_signals(path) else ""
+    return SHIPPED_VOCABULARY if is_yaml(path) and makes_signals(path) else ""
 
 
 def choose_crew(follower: str, classifier: str) -> Crew:

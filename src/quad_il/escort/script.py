@@ -53,10 +53,7 @@ class Gesture(Settings):
 
 _Step = Hover | Move | Land | Gesture
 _STEPS: dict[str, type[_Step]] = {"hover": Hover, "move": Move, "land": Land, "signal": Gesture}
-
-
-def is_script(path: Path) -> bool:
-    return path.suffix.lower() in (".yaml", ".yml")
+_EXAMPLES = "'- hover: 4', '- move: {by: [2, 0, 0], speed: 0.5}', '- signal: wiggle' or '- land'"
 
 
 def makes_signals(path: Path) -> bool:
@@ -113,14 +110,14 @@ def _parse_step(written: Any, place: str) -> tuple[str, _Step]:
         written = {written: None}
     if not isinstance(written, dict) or len(written) != 1:
         raise InputError(
-            f"{place}: {reprlib.repr(written)} is not one step. Write each as '- hover: 4', "
-            "'- move: {by: [2, 0, 0], speed: 0.5}' or '- land'."
+            f"{place}: {reprlib.repr(written)} is not one step. Write each as {_EXAMPLES}."
         )
     ((spelling, values),) = written.items()
     name = str(spelling).strip().lower()
     if name not in _STEPS:
         raise InputError(
-            f"{place}: unknown step {reprlib.repr(spelling)}. The steps are {', '.join(_STEPS)}."
+            f"{place}: unknown step {reprlib.repr(spelling)}. The steps are {', '.join(_STEPS)}, "
+            f"as in {_EXAMPLES}. The take-off needs no step."
         )
     if values is not None and not isinstance(values, dict):
         values = {next(iter(_STEPS[name].model_fields)): values}  # the short form
@@ -175,6 +172,11 @@ def _call(
             f"{place}: the followers do not know {reprlib.repr(step.name)}; they know "
             f"{', '.join(known) or 'no gestures'}. Fly the fsm with a classifier from "
             "`quad-il train classifier --signals FILE`."
+        )
+    if vocabulary.sends_home(call.signal for call in route.calls):
+        raise InputError(
+            f"{place}: an earlier signal has sent the followers home, so none would read "
+            f"'{name}'. Remove this step, or make it first."
         )
     offsets = turned(known[name].offsets(), math.radians(step.course))
     answer = vocabulary.acknowledgement.offsets()

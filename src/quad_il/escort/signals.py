@@ -2,6 +2,7 @@
 
 import functools
 import re
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -61,8 +62,12 @@ class Motion(Settings):
     path: tuple[tuple[_Coordinate, _Coordinate, _Coordinate], ...] = Field(
         min_length=1, max_length=24, description="points [forward, left, up], in units of 'size'"
     )
-    size: Annotated[tuple[_Size, _Size], AfterValidator(_rising)] = Field(description="m")
-    seconds: Annotated[tuple[_Seconds, _Seconds], AfterValidator(_rising)] = Field(description="s")
+    size: Annotated[tuple[_Size, _Size], AfterValidator(_rising)] = Field(
+        description="m: [least, most]"
+    )
+    seconds: Annotated[tuple[_Seconds, _Seconds], AfterValidator(_rising)] = Field(
+        description="s: [least, most]"
+    )
 
     @model_validator(mode="after")
     def _can_be_flown(self) -> "Motion":
@@ -133,6 +138,10 @@ class Vocabulary(VocabularyFile):
             float(np.hypot(*trace_out(each.path, LONGEST_GESTURE)[:, :2].T).max()) * each.size[1]
             for each in self.signals.values()
         )
+
+    def sends_home(self, codes: Iterable[int]) -> bool:
+        """Whether any of these gestures does, after which the followers read no more."""
+        return any(self.signals[self.words[code]].response.then == "home" for code in codes)
 
 
 def load_vocabulary(name: str | Path) -> Vocabulary:

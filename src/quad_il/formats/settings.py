@@ -5,7 +5,7 @@ import re
 import reprlib
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Annotated, Any, Literal, TypeVar, get_args
+from typing import Annotated, Any, Literal, TypeVar, get_args, get_origin
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, ValidationInfo, field_validator
 from ruamel.yaml import YAML, YAMLError
@@ -16,6 +16,11 @@ SHIPPED = Path(__file__).parents[1] / "config"
 MAX_YAML_BYTES = 250_000
 MAX_YAML_DEPTH = 32
 _NO_BREAK_SPACE = "\N{NO-BREAK SPACE}".encode()  # text copied from a web page has them
+# In YAML's words, where pydantic's are Python's.
+_REQUIREMENTS = {
+    **dict.fromkeys(("list_type", "tuple_type"), "It should be a list in [ ]"),
+    **dict.fromkeys(("dict_type", "model_type"), "It should hold pairs of 'key: value'"),
+}
 
 Seed = Annotated[int, Field(ge=0, lt=2**32, description="the same seed gives the same result")]
 
@@ -60,12 +65,15 @@ def _find_field(model: type[BaseModel], place: Sequence[str | int]) -> tuple[Any
     owner: Any = None
     inner: Any = model
     field = None
-    for key in (part for part in place if isinstance(part, str)):
+    keys = (part for part in place if isinstance(part, str))
+    for key in keys:
         owner, inner = inner, None
         if owner and key in owner.model_fields:
             field = owner.model_fields[key]
             kinds = (field.annotation, *get_args(field.annotation))
             inner = next((kind for kind in kinds if hasattr(kind, "model_fields")), None)
+            if get_origin(field.annotation) is dict:
+                next(keys, None)  # a name that the user chose
     return owner, field
 
 
@@ -85,7 +93,7 @@ def _explain(model: type[BaseModel], fault: Mapping[str, Any]) -> str:
         return f"'{place}' {fault['ctx']['error']}" if place else str(fault["ctx"]["error"])
     if not place:
         return "expected lines of 'key: value'. Check that this is the right file."
-    requirement = fault["msg"].replace("Input", "It", 1)
+    requirement = _REQUIREMENTS.get(fault["type"]) or fault["msg"].replace("Input", "It", 1)
     given = "empty" if fault["input"] is None else reprlib.repr(fault["input"])
     return f"'{place}' is {given}. {requirement}{meaning}."
 
@@ -100,6 +108,10 @@ def overlay(base: Mapping[str, Any], top: Mapping[str, Any]) -> dict[str, Any]:
         else:
             merged[key] = value
     return merged
+
+
+def is_yaml(path: Path) -> bool:
+    return path.suffix.lower() in (".yaml", ".yml")
 
 
 def read_yaml(path: Path, limit_bytes: int = MAX_YAML_BYTES) -> Any:
