@@ -1,5 +1,6 @@
 """The `quad-il` command."""
 
+import gc
 import sys
 
 import typer
@@ -50,8 +51,12 @@ train.command("follower")(train_follower.train_follower)
 
 
 def main() -> None:
+    # torch and numba make millions of lasting objects, and collecting them costs a second or two.
+    gc.set_threshold(10_000)
     try:
         app()
     except InputError as error:
         print(f"error: {error}", file=sys.stderr)
         sys.exit(2)
+    finally:
+        gc.freeze()
