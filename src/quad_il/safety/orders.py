@@ -6,7 +6,7 @@ from typing import NamedTuple
 from quad_il.flight.references import Array
 
 # Orders come every 50 ms. A node whose latest is older than this is taken for dead.
-HEARTBEAT_TIMEOUT = 0.22  # s
+HEARTBEAT_TIMEOUT = 0.18  # s
 GROUNDED_HEARTBEAT_TIMEOUT = 3.0  # s; nothing is at stake before take-off
 ROLL_CALL_TIMEOUT = 60.0  # s for a node to be heard for the first time
 
