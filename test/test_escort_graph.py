@@ -47,26 +47,28 @@ def test_each_follower_takes_off_orbits_trails_and_lands(quad_il, tmp_path, choi
     assert_all_landed_softly(tmp_path / "run")
 
 
-def test_lockstep_repeats_across_processes_and_no_follower_hears_the_truth(quad_il, tmp_path):
-    with (
-        probe() as watcher,
-        Processes("escort_sim", tmp_path / "apart", {"lockstep": True}) as graph,
-    ):
-        is_in = hear_states(watcher)
-        watcher.until(lambda: is_in("orbit"))
-        inputs = {
-            topic.rsplit("/", 1)[1]
-            for node in ("fsm_follower", "phase_classifier")
-            for topic, _ in watcher.node.get_subscriber_names_and_types_by_node(node, "/quad_il")
-        }
+def inputs_of(watcher, *nodes):
+    """The topics that nodes subscribe to, once discovery has shown them whole."""
+
+    def heard_by(node):
+        topics = watcher.node.get_subscriber_names_and_types_by_node(node, "/quad_il")
+        return {topic.rsplit("/", 1)[1] for topic, _ in topics}
+
+    watcher.until(lambda: set(nodes) <= set(watcher.node.get_node_names()))
+    watcher.until(lambda: all({"odom", "status", "clock"} <= heard_by(node) for node in nodes))
+    watcher.until(lambda: "phase" in heard_by(nodes[0]))
+    return set().union(*map(heard_by, nodes))
+
+
+def test_lockstep_repeats_across_processes(quad_il, tmp_path):
+    with Processes("escort_sim", tmp_path / "apart", {"lockstep": True}) as graph:
         assert graph.nodes["escort_simulator"].wait(120) == 0
-    assert inputs == {"odom", "status", "phase", "clock"}
     quad_il("run", "escort_sim", "lockstep:=true", "out:=together")
     for name in ("leader.csv", "follower.csv"):
         assert (graph.folder / name).read_bytes() == (tmp_path / "together" / name).read_bytes()
 
 
-def test_it_waits_for_the_start_and_lands_on_request(tmp_path):
+def test_it_waits_for_the_start_tells_no_follower_the_truth_and_lands_on_request(tmp_path):
     arguments = {"lockstep": True, "autostart": False, "real_time_factor": 4}
     arguments["leader"] = written(tmp_path, "long.yaml", "steps: [hover: 600]")
     with probe() as watcher, Processes("escort_sim", tmp_path / "run", arguments) as graph:
@@ -74,6 +76,8 @@ def test_it_waits_for_the_start_and_lands_on_request(tmp_path):
         clock = watcher.heard["/quad_il/follower/state"]
         watcher.until(lambda: clock and clock[-1].header.stamp.sec >= 4)
         assert is_in("wait")
+        inputs = inputs_of(watcher, "fsm_follower", "phase_classifier")
+        assert inputs == {"odom", "status", "phase", "clock"}
         assert watcher.call("/quad_il/start").success
         watcher.until(lambda: is_in("orbit"))
         assert watcher.call("/quad_il/land").success
