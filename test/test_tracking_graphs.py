@@ -91,9 +91,10 @@ def test_lockstep_repeats_exactly_loses_no_step_and_matches_the_batch(quad_il, t
         assert apart[column] == pytest.approx(batch[column], abs=2e-3)
 
 
-@pytest.mark.parametrize("mode", [{"lockstep": "true"}, {"real_time_factor": 0.5}], ids=str)
-def test_the_policy_takes_over_from_a_killed_expert(tmp_path, mode):
-    arguments = {"backup": "policy", "duration": 6, **mode}
+@pytest.mark.parametrize("lockstep", [True, False])
+def test_the_policy_takes_over_from_a_killed_expert(tmp_path, lockstep):
+    # Slowly, because discovery can take 3 s to show the probe to the nodes.
+    arguments = {"backup": "policy", "duration": 6, "lockstep": lockstep, "real_time_factor": 0.5}
     with probe() as watcher, Processes("sim_track", tmp_path / "run", arguments) as graph:
         odometry = watcher.listen(Odometry, ODOM)
         pilots = watcher.listen(String, "/quad_il/quad/pilot", qos.LATCHED)
